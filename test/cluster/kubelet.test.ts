@@ -1,3 +1,6 @@
+import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync, existsSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import type { V1Container, V1Pod, V1PodSpec } from "@kubernetes/client-node";
 import {
   deletePod,
@@ -8,14 +11,19 @@ import {
   startCluster,
   type Cluster,
 } from "./harness/index.js";
+import { output } from "./harness/process.js";
 
 const ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 let cluster: Cluster;
+const exportedImages = mkdtempSync(join(tmpdir(), "images-"));
 beforeAll(async () => {
-  cluster = await startCluster();
+  cluster = await startCluster({ exportedImages });
 });
-afterAll(() => cluster?.stop());
+afterAll(async () => {
+  await cluster?.stop();
+  rmSync(exportedImages, { recursive: true });
+});
 
 function shell(script: string, fields: Partial<V1Container> = {}): V1Container {
   return { name: "main", image: "backend", command: ["sh", "-c", script], ...fields };
@@ -161,6 +169,7 @@ test("runs the built product from the nearhop image", async () => {
 test("ends a pod at its deadline", async () => {
   const pod = await createPod("slow", shell("exec sleep 600"), {
     activeDeadlineSeconds: 1,
+    terminationGracePeriodSeconds: 1,
     restartPolicy: "Never",
   });
   await expectStatus(pod, { phase: "Failed", reason: "DeadlineExceeded" });
@@ -194,4 +203,93 @@ test("restarts a killed container, but only once it notices", async () => {
   notice();
   const restarted = { ready: true, restartCount: 1, lastState: { terminated: { exitCode: 137 } } };
   await expectStatus(pod, { containerStatuses: [restarted] });
+});
+
+test("gives each container its own processes, which its hook may end by name", async () => {
+  const waiter = (name: string) => shell(`trap 'echo ended; exit' TERM; sleep 600 & wait`, { name });
+  const hook = {
+    preStop: {
+      exec: { command: ["sh", "-c", "grep -la 'echo ende[d]' /proc/[0-9]*/cmdline >> /proc/1/fd/1"] },
+    },
+  };
+  const pod = await createPod("apart", waiter("unused"), {
+    containers: [{ ...waiter("main"), lifecycle: hook }, waiter("neighbour")],
+  });
+  await readyPods(cluster, pod);
+  await deletePod(cluster, pod);
+  expect(cluster.kubelet.logs(pod, "main")).toBe("/proc/1/cmdline\nended\n");
+});
+
+test("mounts a subPath, and fills in a resourceFieldRef", async () => {
+  const resource = (name: string, resource: string, divisor?: string) => ({
+    name,
+    valueFrom: { resourceFieldRef: { resource, divisor } },
+  });
+  const container = shell("touch /part/file; echo $(ls /whole/part) $(cat /etc/word) $MEMORY $CPU $ALL", {
+    resources: { limits: { memory: "1Gi" }, requests: { cpu: "250m" } },
+    env: [
+      resource("MEMORY", "limits.memory", "1Mi"),
+      resource("CPU", "requests.cpu"),
+      resource("ALL", "limits.cpu"),
+    ],
+    volumeMounts: [
+      { name: "scratch", mountPath: "/whole" },
+      { name: "scratch", mountPath: "/part", subPath: "part" },
+      { name: "words", mountPath: "/etc/word", subPath: "first" },
+    ],
+  });
+  await cluster.api.create(manifest("ConfigMap", "default/words", { data: { first: "one", second: "two" } }));
+  const pod = await createPod("parts", container, {
+    restartPolicy: "Never",
+    volumes: [
+      { name: "scratch", emptyDir: {} },
+      { name: "words", configMap: { name: "words" } },
+    ],
+  });
+  await expectStatus(pod, { phase: "Succeeded" });
+  expect(cluster.kubelet.logs(pod)).toBe("file one 1024 1 8\n");
+});
+
+describe("an exported image", () => {
+  /** A shell and its libraries, and nothing else of this machine. */
+  async function exportImage(name: string, config: object): Promise<string> {
+    const rootfs = join(exportedImages, name, "rootfs");
+    for (const file of ["/bin/sh", ...((await output(["ldd", "/bin/sh"])).match(/\/\S+/g) ?? [])])
+      cpSync(file, join(rootfs, file), { dereference: true });
+    for (const folder of ["etc", "run", "var"]) mkdirSync(join(rootfs, folder));
+    symlinkSync("/run", join(rootfs, "var/run"));
+    symlinkSync("/dev/stdout", join(rootfs, "var/access.log"));
+    writeFileSync(join(rootfs, "etc/passwd"), "web:x:101:82::/:/bin/sh\n");
+    await output(["chown", "101", join(rootfs, "etc")]);
+    writeFileSync(join(rootfs, "../config.json"), JSON.stringify({ config }));
+    return rootfs;
+  }
+
+  test("runs with its own files, user, variables and signal, and stays unchanged", async () => {
+    const script = `
+      trap 'echo stopped; exit' USR1
+      read namespace < ${ACCOUNT}/namespace
+      while read key id rest; do case $key in [UG]id:) ids="$ids $id";; esac; done < /proc/1/status
+      echo new > file && [ ! -e /usr/bin/env ] && echo $namespace $ids $PWD $WORD >> /var/access.log
+      while :; do :; done`;
+    const rootfs = await exportImage("own", {
+      Entrypoint: ["/bin/sh", "-c"],
+      Cmd: [script],
+      Env: ["WORD=a=b"],
+      User: "web",
+      WorkingDir: "/etc",
+      StopSignal: "SIGUSR1",
+    });
+    const pod = await createPod("own", { name: "main", image: "example.test/own:1@sha256:0" });
+    await eventually(() => expect(cluster.kubelet.logs(pod)).toBe("default 101 82 /etc a=b\n"));
+    await deletePod(cluster, pod);
+    expect(cluster.kubelet.logs(pod, "main")).toContain("stopped");
+    expect(existsSync(join(rootfs, "etc/file"))).toBe(false);
+  });
+
+  test("is refused with the cause if it names a user that it lacks", async () => {
+    await exportImage("stranger", { User: "nobody" });
+    const pod = await createPod("stranger", { name: "main", image: "stranger" });
+    await expectStatus(pod, waiting({ message: expect.stringContaining("etc/passwd does not list nobody") }));
+  });
 });

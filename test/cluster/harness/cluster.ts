@@ -14,7 +14,16 @@ import { all, eventually } from "./wait.js";
 /** A node, or a pod as `namespace/name`. */
 export type Place = NodeName | { pod: string };
 
-export async function startCluster({ apiServerFlags = [] as string[] } = {}): Promise<Cluster> {
+export interface ClusterOptions {
+  apiServerFlags?: string[];
+  /** A folder with `NAME/rootfs` and `NAME/config.json` for each image that is not built in. */
+  exportedImages?: string;
+}
+
+export async function startCluster({
+  apiServerFlags = [],
+  exportedImages,
+}: ClusterOptions = {}): Promise<Cluster> {
   const site = await Site.claim();
   try {
     const network = new Network(site);
@@ -24,7 +33,7 @@ export async function startCluster({ apiServerFlags = [] as string[] } = {}): Pr
       ...network.nodes.map((node) => startNode(site, plane, node)),
       namespaceReady(plane.api, "default"),
     ]);
-    return new Cluster(site, network, plane);
+    return new Cluster(site, network, plane, exportedImages);
   } catch (error) {
     await site.release();
     throw error;
@@ -44,11 +53,12 @@ export class Cluster {
     readonly site: Site,
     readonly network: Network,
     private readonly plane: ControlPlane,
+    exportedImages?: string,
   ) {
     this.api = plane.api;
     this.kubeconfig = plane.kubeconfig;
     this.ca = plane.authority.cert;
-    this.kubelet = new Kubelet({ site, network, api: plane.api });
+    this.kubelet = new Kubelet({ site, network, api: plane.api, exportedImages });
   }
 
   /** Returns kubectl's output, and throws if it fails. */

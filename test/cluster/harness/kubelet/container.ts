@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
 import type { V1Container, V1ContainerState, V1ContainerStatus } from "@kubernetes/client-node";
 import { keyOf } from "../kinds.js";
-import { Daemon, run, type Result, type RunOptions } from "../process.js";
+import type { Result, RunOptions } from "../process.js";
 import { sleep } from "../wait.js";
+import { ContainerProcess } from "./container-process.js";
 import { containerLog, Refusal, type PodContext } from "./host.js";
 import { prepareLaunch, type Launch } from "./launch.js";
 import { perform, verdicts, type Target } from "./probes.js";
@@ -24,7 +25,7 @@ export class Container {
   finished = false;
   private lastState: V1ContainerState = {};
   private restartCount = 0;
-  private current?: { daemon: Daemon; target: Target };
+  private current?: Target;
   private supervision?: Promise<void>;
   private hidden?: Promise<void>;
   private readonly stopping = new AbortController();
@@ -56,7 +57,7 @@ export class Container {
   }
 
   exec(command: string[], options?: RunOptions): Promise<Result> {
-    return run(this.running().target.launch.wrap(command), options);
+    return this.running().exec(command, options);
   }
 
   start(): void {
@@ -65,11 +66,11 @@ export class Container {
 
   /** Unless `noticed`, its status stays and it is not restarted until the returned function is called. */
   async kill(noticed: boolean): Promise<() => void> {
-    const { daemon } = this.running();
+    const process = this.running();
     let notice = (): void => undefined;
     if (!noticed) this.hidden = new Promise((resolve) => (notice = resolve));
     this.stopping.signal.addEventListener("abort", notice);
-    await daemon.stop("SIGKILL");
+    await process.kill();
     return notice;
   }
 
@@ -78,9 +79,9 @@ export class Container {
     this.stopping.abort();
     const hook = this.spec.lifecycle?.preStop;
     const leftMs = deadline - Date.now();
-    if (!hook || !this.current?.daemon.running || leftMs <= 0) return;
+    if (!hook || !this.current?.process.running || leftMs <= 0) return;
     if (hook.sleep) await sleep(Math.min(hook.sleep.seconds * 1000, leftMs), this.halted.signal);
-    else await perform(this.current.target, hook, leftMs);
+    else await perform(this.current, hook, leftMs);
   }
 
   async terminate(deadline: number): Promise<void> {
@@ -92,22 +93,19 @@ export class Container {
   async halt(): Promise<void> {
     this.stopping.abort();
     this.halted.abort();
-    await this.current?.daemon.stop("SIGKILL");
+    await this.current?.process.kill();
     await this.supervision;
   }
 
-  private running(): { daemon: Daemon; target: Target } {
-    if (!this.current?.daemon.running) throw new Error(`Container ${this.spec.name} is not running.`);
-    return this.current;
+  private running(): ContainerProcess {
+    if (!this.current?.process.running) throw new Error(`Container ${this.spec.name} is not running.`);
+    return this.current.process;
   }
 
   private async signalAndWait(deadline: number): Promise<void> {
-    const daemon = this.current?.daemon;
-    const timer = setTimeout(
-      () => void daemon?.stop("SIGKILL"),
-      Math.max(deadline - Date.now(), LEAST_GRACE_MS),
-    );
-    await daemon?.stop("SIGTERM");
+    const process = this.current?.process;
+    const timer = setTimeout(() => void process?.kill(), Math.max(deadline - Date.now(), LEAST_GRACE_MS));
+    await process?.stop();
     clearTimeout(timer);
   }
 
@@ -146,16 +144,18 @@ export class Container {
 
   private async runOnce(launch: Launch): Promise<number> {
     if (this.hasRun) this.restartCount++;
-    const target = { context: this.context, container: this.spec, launch };
-    const daemon = new Daemon(launch.wrap(launch.command), this.logFile);
+    const process = await ContainerProcess.start(launch, this.logFile);
+    // Told to stop while it was starting, when there was nothing to signal.
+    if (this.stopping.signal.aborted) await process.kill();
+    const target = { context: this.context, container: this.spec, process };
     const startedAt = new Date();
     const exited = new AbortController();
-    this.current = { daemon, target };
+    this.current = target;
     this.state = { running: { startedAt } };
     this.changed();
     const probing = this.probe(target, exited.signal);
 
-    const exitCode = await daemon.exited;
+    const exitCode = await process.exited;
     exited.abort();
     await Promise.all([probing, this.hidden]);
     this.hidden = undefined;

@@ -1,10 +1,10 @@
 import type { V1Container, V1EnvVarSource } from "@kubernetes/client-node";
 import { KUBERNETES_SERVICE_IP } from "../network.js";
 import { Refusal, type PodContext } from "./host.js";
+import type { Image } from "./images.js";
+import { resourceField } from "./resources.js";
 
 export type Environment = Map<string, string>;
-
-const PATH = "/opt/bin:/opt/node/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /** Replaces `$(NAME)`. An unknown name stays as it is, and `$$` is a literal `$`. */
 export function expand(text: string, environment: Environment): string {
@@ -52,11 +52,15 @@ export async function readData(
   );
 }
 
-export async function environmentOf(context: PodContext, container: V1Container): Promise<Environment> {
+export async function environmentOf(
+  context: PodContext,
+  container: V1Container,
+  image: Image,
+): Promise<Environment> {
   const { spec, metadata } = context.pod;
   const environment: Environment = new Map([
-    ["PATH", PATH],
     ["HOME", "/"],
+    ...Object.entries(image.variables),
     ["HOSTNAME", spec.hostNetwork ? spec.nodeName : metadata.name],
     ["KUBERNETES_SERVICE_HOST", KUBERNETES_SERVICE_IP],
     ["KUBERNETES_SERVICE_PORT", "443"],
@@ -66,14 +70,19 @@ export async function environmentOf(context: PodContext, container: V1Container)
     for (const [key, value] of data) environment.set(prefix + key, value.toString());
   }
   for (const { name, value = "", valueFrom } of container.env ?? []) {
-    const resolved = valueFrom ? await resolve(context, valueFrom) : expand(value, environment);
+    const resolved = valueFrom ? await resolve(context, container, valueFrom) : expand(value, environment);
     if (resolved !== undefined) environment.set(name, resolved);
   }
   return environment;
 }
 
-async function resolve(context: PodContext, source: V1EnvVarSource): Promise<string | undefined> {
+async function resolve(
+  context: PodContext,
+  container: V1Container,
+  source: V1EnvVarSource,
+): Promise<string | undefined> {
   if (source.fieldRef) return podField(context, source.fieldRef.fieldPath);
+  if (source.resourceFieldRef) return resourceField(context.pod, source.resourceFieldRef, container);
   const selector = source.secretKeyRef ?? source.configMapKeyRef;
   if (!selector) throw configError(`the test kubelet does not support ${Object.keys(source).join()}`);
   const value = (await readData(context, source.secretKeyRef ? "Secret" : "ConfigMap", selector)).get(

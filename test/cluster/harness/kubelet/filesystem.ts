@@ -1,9 +1,10 @@
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import type { V1Container } from "@kubernetes/client-node";
-import { configError } from "./environment.js";
+import { expand, type Environment } from "./environment.js";
 import type { PodContext } from "./host.js";
 import type { Image } from "./images.js";
+import { resolveIn } from "./root-paths.js";
 import { volumeFolder } from "./volumes.js";
 
 interface Mount {
@@ -13,84 +14,124 @@ interface Mount {
 }
 
 export interface Filesystem {
-  /** Mounts the container's files on `root`. Meant for a private mount namespace. */
+  /** Mounts the container's files on `root`. Meant for private mount and process namespaces. */
   fstab: string;
   root: string;
   terminationLog: string;
 }
 
-const SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"];
+/** Where every container has the machine's /usr, for the programs that set its user and variables. */
+export const MACHINE = "/.machine";
+
 const DEVICES = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"];
-const NODE_PREFIX = dirname(dirname(fs.realpathSync(process.execPath)));
+const STREAMS = { fd: "", stdin: "/0", stdout: "/1", stderr: "/2" };
 
 /** Lays out a fresh root for one run of a container, inside the pod's folder. */
-export function createFilesystem(context: PodContext, container: V1Container, image: Image): Filesystem {
+export function createFilesystem(
+  context: PodContext,
+  container: V1Container,
+  image: Image,
+  environment: Environment,
+): Filesystem {
   const folder = fs.mkdtempSync(join(context.folder, `${container.name}-`));
-  const [layer, root, fstab] = [join(folder, "layer"), join(folder, "root"), join(folder, "fstab")];
+  const [root, work, fstab] = [join(folder, "root"), join(folder, "work"), join(folder, "fstab")];
   const terminationLog = join(folder, "termination-log");
-  fs.mkdirSync(root);
-  writeFile(terminationLog, "", 0o666);
-  writeLayer(layer, image);
+  for (const each of [root, work]) fs.mkdirSync(each);
+  fs.writeFileSync(terminationLog, "");
+  fs.chmodSync(terminationLog, 0o666);
+  const layer = new Layer(join(folder, "layer"), image.rootfs);
+  writeRuntimeFiles(layer, image);
 
-  const shared = { ...Object.fromEntries(SYSTEM.map((path) => [path, path])), "/opt/node": NODE_PREFIX };
   const mounts: Mount[] = [
-    ...Object.entries({ ...shared, ...image.files })
-      .filter(([, source]) => fs.existsSync(source))
-      .map(([target, source]) => ({ source, target, readOnly: true })),
+    { source: "/usr", target: `${MACHINE}/usr`, readOnly: true },
+    ...Object.entries(image.files).map(([target, source]) => ({ source, target, readOnly: true })),
     ...DEVICES.map((path) => ({ source: path, target: path, readOnly: false })),
     {
       source: terminationLog,
       target: container.terminationMessagePath ?? "/dev/termination-log",
       readOnly: false,
     },
-    ...volumeMounts(context, container),
-  ];
+    ...volumeMounts(context, container, environment),
+  ]
+    .map((mount) => ({ ...mount, target: layer.resolve(mount.target) }))
+    // Parents first, or they would cover what is mounted inside them.
+    .sort((a, b) => a.target.length - b.target.length);
   for (const { source, target } of mounts) {
-    if (fs.statSync(source).isDirectory()) fs.mkdirSync(inside(layer, target), { recursive: true });
-    else writeFile(inside(layer, target), "", 0o644);
+    if (fs.statSync(source).isDirectory()) layer.makeFolder(target);
+    else layer.writeFile(target, "");
   }
 
+  const access = (readOnly = false) => (readOnly ? "ro" : "rw");
+  const bind = ({ source, target, readOnly }: Mount) =>
+    `${escape(source)} ${escape(join(root, target))} none bind,X-mount.mkdir,${access(readOnly)}`;
   const readOnly = container.securityContext?.readOnlyRootFilesystem === true;
-  const lines = [{ source: layer, target: "/", readOnly }, ...mounts].map(
-    (mount) =>
-      `${escape(mount.source)} ${escape(inside(root, mount.target))} none bind,X-mount.mkdir,${mount.readOnly ? "ro" : "rw"}`,
-  );
-  fs.writeFileSync(fstab, [...lines, `proc ${root}/proc proc ro`, ""].join("\n"));
+  const lines = [
+    image.rootfs
+      ? `overlay ${root} overlay lowerdir=${escape(image.rootfs)},upperdir=${layer.folder},workdir=${work},${access(readOnly)}`
+      : bind({ source: layer.folder, target: "/", readOnly }),
+    ...mounts.map(bind),
+    `proc ${root}/proc proc ro`,
+  ];
+  fs.writeFileSync(fstab, `${lines.join("\n")}\n`);
   return { fstab, root, terminationLog };
 }
 
-function writeLayer(layer: string, image: Image): void {
-  for (const name of ["proc", "tmp"]) fs.mkdirSync(join(layer, name), { recursive: true });
-  fs.chmodSync(join(layer, "tmp"), 0o1777);
-  writeFile(join(layer, "etc/hosts"), "127.0.0.1 localhost\n", 0o644);
-  for (const [name, command] of Object.entries(image.commands ?? {})) {
-    writeFile(join(layer, "opt/bin", name), `#!/bin/sh\nexec ${command} "$@"\n`, 0o755);
+/** A container's writable layer, over its image's own files if it has any. */
+class Layer {
+  constructor(
+    readonly folder: string,
+    private readonly lower?: string,
+  ) {
+    fs.mkdirSync(folder);
+  }
+
+  resolve(path: string): string {
+    return this.lower ? resolveIn(this.lower, path) : join("/", path);
+  }
+
+  /** A folder here hides the owner and mode of the image's, so it takes them over. */
+  makeFolder(path: string, mode = 0o755): void {
+    const own = join(this.folder, path);
+    if (fs.existsSync(own)) return;
+    this.makeFolder(dirname(path));
+    const below = this.lower ? fs.statSync(join(this.lower, path), { throwIfNoEntry: false }) : undefined;
+    fs.mkdirSync(own);
+    fs.chownSync(own, below?.uid ?? 0, below?.gid ?? 0);
+    fs.chmodSync(own, below?.mode ?? mode);
+  }
+
+  writeFile(path: string, content: string, mode = 0o644): void {
+    this.makeFolder(dirname(path));
+    fs.writeFileSync(join(this.folder, path), content);
+    fs.chmodSync(join(this.folder, path), mode);
   }
 }
 
-function volumeMounts(context: PodContext, container: V1Container): Mount[] {
-  const mounts = (container.volumeMounts ?? []).map(({ name, mountPath, readOnly, subPath, subPathExpr }) => {
-    if (subPath || subPathExpr) throw configError("the test kubelet does not support subPath");
-    const writable = context.pod.spec.volumes?.some((volume) => volume.name === name && volume.emptyDir);
-    return {
-      source: volumeFolder(context, name),
-      target: mountPath,
-      readOnly: readOnly === true || !writable,
-    };
+function writeRuntimeFiles(layer: Layer, image: Image): void {
+  layer.makeFolder("/proc");
+  layer.makeFolder("/dev");
+  layer.makeFolder(layer.resolve("/tmp"), 0o1777);
+  for (const [name, descriptor] of Object.entries(STREAMS))
+    fs.symlinkSync(`/proc/self/fd${descriptor}`, join(layer.folder, "dev", name));
+  layer.writeFile("/etc/hosts", "127.0.0.1 localhost\n");
+  // Nothing listens there, so a look-up fails at once.
+  layer.writeFile("/etc/resolv.conf", "nameserver 127.0.0.1\n");
+  for (const [name, command] of Object.entries(image.commands ?? {}))
+    layer.writeFile(`/opt/bin/${name}`, `#!/bin/sh\nexec ${command} "$@"\n`, 0o755);
+}
+
+function volumeMounts(context: PodContext, container: V1Container, environment: Environment): Mount[] {
+  return (container.volumeMounts ?? []).map(({ name, mountPath, readOnly, subPath, subPathExpr }) => {
+    const volume = volumeFolder(context, name);
+    // A container may have put a link there.
+    const source = join(volume, resolveIn(volume, subPath ?? expand(subPathExpr ?? "", environment)));
+    if (!fs.existsSync(source)) {
+      fs.mkdirSync(source, { recursive: true });
+      fs.chmodSync(source, fs.statSync(volume).mode);
+    }
+    const writable = context.pod.spec.volumes?.some((each) => each.name === name && each.emptyDir);
+    return { source, target: mountPath, readOnly: readOnly === true || !writable };
   });
-  // Parents first, or they would cover what is mounted inside them.
-  return mounts.sort((a, b) => a.target.length - b.target.length);
-}
-
-// Resolved against "/" first, so that no `..` climbs out.
-function inside(root: string, path: string): string {
-  return join(root, join("/", path));
-}
-
-function writeFile(path: string, content: string, mode: number): void {
-  fs.mkdirSync(dirname(path), { recursive: true });
-  fs.writeFileSync(path, content);
-  fs.chmodSync(path, mode);
 }
 
 function escape(path: string): string {

@@ -8,6 +8,8 @@ export interface Host {
   site: Site;
   network: Network;
   api: Api;
+  /** A folder with a folder for each image, besides the built-in ones. */
+  exportedImages?: string;
   log(message: string): void;
 }
 

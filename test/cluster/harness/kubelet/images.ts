@@ -1,47 +1,75 @@
-import { join } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { CHECKOUT, findProgram, TEST_PROGRAMS } from "../paths.js";
+import { readExportedImage } from "./exported-image.js";
 import { Refusal } from "./host.js";
 
 export interface Image {
   entrypoint: string[];
+  args?: string[];
   user: number;
+  group: number;
+  variables: Record<string, string>;
   workingDir?: string;
+  stopSignal?: NodeJS.Signals;
+  /** Its own files, which no container changes. */
+  rootfs?: string;
   /** Paths in the container, and what on this machine is mounted there. */
   files: Record<string, string>;
   /** Commands on the container's PATH, and what they run. */
   commands?: Record<string, string>;
 }
 
+const SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"];
+const NODE_PREFIX = dirname(dirname(realpathSync(process.execPath)));
+
 // The checkout's parts are mounted one by one, since its own folder may be closed to other users.
 const APP = ["dist", "node_modules", "package.json"].map(
   (part) => [`/app/${part}`, join(CHECKOUT, part)] as const,
 );
 
-// Every image also has node, and the machine's /usr for a shell.
-const IMAGES: Record<string, () => Image> = {
-  backend: () => ({
-    entrypoint: ["node", "/opt/backend.mjs"],
-    user: 0,
-    files: { "/opt/backend.mjs": join(TEST_PROGRAMS, "backend.js") },
-  }),
-  nearhop: () => ({
-    entrypoint: ["node", "/app/dist/cli/main.js"],
-    user: 65532,
-    workingDir: "/app",
-    files: Object.fromEntries(APP),
-    commands: { nearhop: "node /app/dist/cli/main.js" },
-  }),
-  traefik: () => ({
-    entrypoint: ["traefik"],
-    user: 0,
-    files: { "/opt/bin/traefik": findProgram("traefik") },
-  }),
+/** An image that also has node, and the machine's /usr for a shell. */
+function onMachine(image: Omit<Image, "group" | "variables">): Image {
+  return {
+    ...image,
+    group: image.user,
+    variables: { PATH: "/opt/bin:/opt/node/bin:/usr/sbin:/usr/bin:/sbin:/bin" },
+    files: {
+      ...Object.fromEntries(SYSTEM.filter(existsSync).map((path) => [path, path])),
+      "/opt/node": NODE_PREFIX,
+      ...image.files,
+    },
+  };
+}
+
+const BUILT_IN: Record<string, () => Image> = {
+  backend: () =>
+    onMachine({
+      entrypoint: ["node", "/opt/backend.mjs"],
+      user: 0,
+      files: {
+        "/opt/backend.mjs": join(TEST_PROGRAMS, "backend.js"),
+        "/opt/node_modules/ws": join(CHECKOUT, "node_modules/ws"),
+      },
+    }),
+  nearhop: () =>
+    onMachine({
+      entrypoint: ["node", "/app/dist/cli/main.js"],
+      user: 65532,
+      workingDir: "/app",
+      files: Object.fromEntries(APP),
+      commands: { nearhop: "node /app/dist/cli/main.js" },
+    }),
+  traefik: () =>
+    onMachine({ entrypoint: ["traefik"], user: 0, files: { "/opt/bin/traefik": findProgram("traefik") } }),
 };
 
 /** Finds an image by the last part of its name, whatever its registry, tag or digest. */
-export function pullImage(reference = ""): Image {
+export function pullImage(reference = "", exportedImages?: string): Image {
   const name = reference.split("/").at(-1)?.split(/[:@]/)[0] ?? "";
-  const image = IMAGES[name];
-  if (!image) throw new Refusal("ErrImagePull", `failed to pull image "${reference}": not found`);
-  return image();
+  const exported = exportedImages && join(exportedImages, name);
+  const image = exported && existsSync(exported) ? readExportedImage(exported) : BUILT_IN[name]?.();
+  if (image) return image;
+  const cause = exported ? `${exported} is missing` : "not found";
+  throw new Refusal("ErrImagePull", `failed to pull image "${reference}": ${cause}`);
 }

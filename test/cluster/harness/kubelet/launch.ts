@@ -1,15 +1,19 @@
+import { realpathSync } from "node:fs";
+import { dirname } from "node:path";
 import type { V1Container } from "@kubernetes/client-node";
 import { inNamespace } from "../namespaces.js";
 import { configError, environmentOf, expand } from "./environment.js";
-import { createFilesystem } from "./filesystem.js";
+import { createFilesystem, MACHINE } from "./filesystem.js";
 import type { PodContext } from "./host.js";
 import { pullImage, type Image } from "./images.js";
 
 /** One run of a container, ready to start. */
 export interface Launch {
-  command: string[];
-  /** Wraps a command so that it runs with the container's network, files, user and variables. */
-  wrap(command: string[]): string[];
+  /** Makes its mount and process namespaces, and runs its command there. */
+  start: string[];
+  /** Inside its root, goes before a command to give it the container's user, variables and folder. */
+  asUser: string[];
+  stopSignal: NodeJS.Signals;
   terminationLog: string;
 }
 
@@ -21,22 +25,32 @@ const CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID", "NE
 export async function prepareLaunch(context: PodContext, container: V1Container): Promise<Launch> {
   if (!context.network) throw new Error("The pod has no network.");
   const { namespace } = context.network;
-  const image = pullImage(container.image);
+  const image = pullImage(container.image, context.host.exportedImages);
   const identity = identityOf(context, container, image);
-  const environment = await environmentOf(context, container);
-  const { fstab, root, terminationLog } = createFilesystem(context, container, image);
-  const prefix = [
-    ...["unshare", "--mount", "sh", "-c", MOUNT_AND_ENTER, "container", fstab, root],
-    ...["/usr/bin/setpriv", ...identity],
-    ...["/usr/bin/env", "-i", `--chdir=${container.workingDir ?? image.workingDir ?? "/"}`],
+  const environment = await environmentOf(context, container, image);
+  const { fstab, root, terminationLog } = createFilesystem(context, container, image, environment);
+  const asUser = [
+    ...[...machineProgram("setpriv"), ...identity],
+    ...[...machineProgram("env"), "-i", `--chdir=${container.workingDir ?? image.workingDir ?? "/"}`],
     ...[...environment].map(([name, value]) => `${name}=${value}`),
   ];
-  const words = [...(container.command ?? image.entrypoint), ...(container.args ?? [])];
+  const expanded = (words?: string[]) => words?.map((word) => expand(word, environment));
+  // A pod's own command drops the image's arguments too.
+  const args = expanded(container.args) ?? (container.command ? undefined : image.args) ?? [];
+  const isolate = ["unshare", "--mount", "--pid", "--fork", "sh", "-c", MOUNT_AND_ENTER, "container"];
+  const command = [...(expanded(container.command) ?? image.entrypoint), ...args];
   return {
-    command: words.map((word) => expand(word, environment)),
-    wrap: (command) => inNamespace(namespace, [...prefix, ...command]),
+    start: inNamespace(namespace, [...isolate, fstab, root, ...asUser, ...command]),
+    asUser,
+    stopSignal: image.stopSignal ?? "SIGTERM",
     terminationLog,
   };
+}
+
+/** Through the machine's own loader, since an image may have another C library, or none. */
+function machineProgram(name: string): string[] {
+  const loader = MACHINE + realpathSync("/usr/bin/ld.so");
+  return [loader, "--inhibit-cache", "--library-path", dirname(loader), `${MACHINE}/usr/bin/${name}`];
 }
 
 /** Arguments for setpriv. */
@@ -50,7 +64,7 @@ function identityOf({ pod }: PodContext, container: V1Container, image: Image): 
         : "container has runAsNonRoot and image will run as root",
     );
   }
-  const group = security.runAsGroup ?? (user === image.user ? user : 0);
+  const group = security.runAsGroup ?? (user === image.user ? image.group : 0);
   const groups = [group, security.fsGroup ?? [], security.supplementalGroups ?? []].flat();
   const { add = [], drop = [] } = security.capabilities ?? {};
   const kept = CAPABILITIES.filter(
@@ -61,6 +75,7 @@ function identityOf({ pod }: PodContext, container: V1Container, image: Image): 
     `--regid=${group}`,
     `--groups=${groups.join()}`,
     `--bounding-set=${["-all", ...kept.map((name) => `+${name.toLowerCase()}`)].join()}`,
-    "--no-new-privs",
+    // Otherwise a program's file capabilities apply.
+    ...(security.allowPrivilegeEscalation === false ? ["--no-new-privs"] : []),
   ];
 }

@@ -2,15 +2,14 @@ import http from "node:http";
 import https from "node:https";
 import { connect } from "node:net";
 import type { V1Container, V1HTTPGetAction, V1LifecycleHandler, V1Probe } from "@kubernetes/client-node";
-import { run } from "../process.js";
 import { sleep } from "../wait.js";
+import type { ContainerProcess } from "./container-process.js";
 import type { PodContext } from "./host.js";
-import type { Launch } from "./launch.js";
 
 export interface Target {
   context: PodContext;
   container: V1Container;
-  launch: Launch;
+  process: ContainerProcess;
 }
 
 // Until a probe first passes it is tried this often, so that pods start quickly.
@@ -46,8 +45,7 @@ export async function perform(
   action: V1LifecycleHandler,
   timeoutMs: number,
 ): Promise<boolean> {
-  if (action.exec)
-    return (await run(target.launch.wrap(action.exec.command ?? []), { timeoutMs })).code === 0;
+  if (action.exec) return (await target.process.exec(action.exec.command ?? [], { timeoutMs })).code === 0;
   if (action.httpGet) return httpGet(target, action.httpGet, timeoutMs);
   const address = action.tcpSocket && addressOf(target, action.tcpSocket.port);
   if (!address) return false;

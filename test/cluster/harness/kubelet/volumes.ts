@@ -17,6 +17,7 @@ import type {
 import { requestToken } from "../tokens.js";
 import { podField, readData } from "./environment.js";
 import type { PodContext } from "./host.js";
+import { resourceField } from "./resources.js";
 
 interface File {
   path: string;
@@ -70,10 +71,14 @@ export class Volumes {
     }
     if (source.configMap) return this.keysOf("ConfigMap", source.configMap);
     if (source.secret) return this.keysOf("Secret", source.secret);
-    return (source.downwardAPI?.items ?? []).map(({ path, mode, fieldRef }) => ({
+    return (source.downwardAPI?.items ?? []).map(({ path, mode, fieldRef, resourceFieldRef }) => ({
       path,
       mode,
-      content: Buffer.from(podField(this.context, fieldRef?.fieldPath ?? "")),
+      content: Buffer.from(
+        resourceFieldRef
+          ? resourceField(this.context.pod, resourceFieldRef)
+          : podField(this.context, fieldRef?.fieldPath ?? ""),
+      ),
     }));
   }
 
