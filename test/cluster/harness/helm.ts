@@ -8,9 +8,9 @@ import { isReady } from "./workloads.js";
 export const CHART = join(CHECKOUT, "manifests/chart");
 export const PLAIN = join(CHECKOUT, "manifests/plain");
 
-/** Runs helm on the namespace `nearhop`, and returns its output. Throws if it fails. */
-export async function helm(cluster: Cluster, args: string[]): Promise<string> {
-  const { code, stdout, stderr } = await cluster.run(["helm", "--namespace=nearhop", ...args]);
+/** Runs helm, and returns its output. Throws if it fails. */
+export async function helm(cluster: Cluster, args: string[], namespace = "nearhop"): Promise<string> {
+  const { code, stdout, stderr } = await cluster.run(["helm", `--namespace=${namespace}`, ...args]);
   if (code !== 0) throw new Error(`helm ${args.join(" ")} exited with ${code}: ${stderr}`);
   return stdout;
 }

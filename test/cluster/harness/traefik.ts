@@ -12,6 +12,8 @@ export interface TraefikOptions extends WorkloadOptions {
   classes?: ("traefik" | "nginx")[];
   /** Added to Traefik's arguments. */
   args?: string[];
+  /** Leaves Traefik to hold each change back for up to 2 s, as it does by default. Otherwise that is 100 ms. */
+  isThrottled?: boolean;
 }
 
 export interface TraefikPod extends RunningPod {
@@ -50,8 +52,7 @@ export function traefik(options: TraefikOptions = {}): Manifest[] {
       "--global.sendanonymoususage=false",
       ...Object.entries(PORTS).map(([entry, port]) => `--entrypoints.${entry}.address=:${port}`),
       "--ping",
-      // The default holds each change back for up to 2 s.
-      "--providers.providersthrottleduration=100ms",
+      ...(options.isThrottled ? [] : ["--providers.providersthrottleduration=100ms"]),
       ...classes.map((id) => CLASSES[id].flag),
       ...args,
     ],

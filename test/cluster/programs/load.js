@@ -2,6 +2,7 @@
 import http from "node:http";
 import https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
+import { WebSocket } from "ws";
 
 /**
  * @typedef {object} LoadOptions
@@ -17,6 +18,8 @@ import { setTimeout as sleep } from "node:timers/promises";
  * @property {number} [connections] Default 8.
  * @property {boolean} [keepAlive] Default true.
  * @property {number} [pauseMs] Between requests on one connection. Default 0.
+ * @property {number} [perSecond] Sends at this rate whatever the answers, on as many connections as that takes.
+ * @property {number} [holdMs] For a `ws:` URL, how long to stay connected before the one message. Default 0.
  * @property {number} [timeoutMs] For each request. Default 2,000.
  */
 
@@ -69,6 +72,7 @@ export function send({ url, host, path, method, headers, body, ca, timeoutMs = 2
  * @param {AbortSignal} [signal]
  */
 export async function generate(options, samples = [], signal) {
+  if (options.perSecond) return generateAtRate(options, 1000 / options.perSecond, samples, signal);
   const { connections = 8, keepAlive = true, durationMs = 60_000, pauseMs = 0 } = options;
   const deadline = Date.now() + durationMs;
   let left = options.requests ?? Infinity;
@@ -85,6 +89,49 @@ export async function generate(options, samples = [], signal) {
 }
 
 /**
+ * A client that waits for each answer sends a hanging route few requests, and so hides most of its outage.
+ * @param {LoadOptions} options
+ * @param {number} intervalMs
+ * @param {Sample[]} samples
+ * @param {AbortSignal} [signal]
+ */
+async function generateAtRate(options, intervalMs, samples, signal) {
+  const { keepAlive = true, durationMs = 60_000, requests = Infinity } = options;
+  const agent = new (transport(options.url).Agent)({ keepAlive });
+  const start = performance.now();
+  const sent = [];
+  while (sent.length < Math.min(requests, durationMs / intervalMs) && !signal?.aborted) {
+    sent.push(sample(options, agent).then((each) => samples.push(each)));
+    await sleep(Math.max(start + sent.length * intervalMs - performance.now(), 0));
+  }
+  await Promise.all(sent);
+  agent.destroy();
+  return samples;
+}
+
+/**
+ * Opens a WebSocket, has one message answered, and closes it. That counts as a 200.
+ * @param {LoadOptions} options
+ * @returns {Promise<Reply>}
+ */
+function exchange({ url, host, holdMs = 0, timeoutMs = 2000 }) {
+  return new Promise((resolve, reject) => {
+    const socket = new WebSocket(url, { headers: host ? { host } : {} });
+    const timer = setTimeout(() => socket.terminate(), holdMs + timeoutMs);
+    socket.on("open", () => setTimeout(() => socket.send("who", () => undefined), holdMs));
+    socket.on("message", (body) => {
+      const { pod, node } = JSON.parse(String(body));
+      resolve({ status: 200, headers: { "x-pod": pod, "x-node": node }, body: String(body) });
+      socket.close();
+    });
+    socket.on("error", reject).on("close", () => {
+      clearTimeout(timer);
+      reject(new Error("closed without an answer"));
+    });
+  });
+}
+
+/**
  * @param {LoadOptions} options
  * @param {http.Agent} agent
  * @returns {Promise<Sample>}
@@ -92,7 +139,7 @@ export async function generate(options, samples = [], signal) {
 async function sample(options, agent) {
   const at = Date.now();
   const start = performance.now();
-  const outcome = await send(options, agent).then(
+  const outcome = await (options.url.startsWith("ws:") ? exchange(options) : send(options, agent)).then(
     ({ status, headers }) => ({
       status,
       pod: headers["x-pod"]?.toString(),
