@@ -114,7 +114,7 @@ function optionsFor({ oldObject }: ReviewRequest, object: Editable, { planOption
 function warningsFor(object: Editable, edit: Edit | undefined, routes: PlannedRoute[]): string[] {
   const isWorthSaying = ({ verdict }: PlannedRoute, { code }: Reason): boolean => {
     if (MISTAKES.includes(code)) return true;
-    if (code === "pooled-connections") return edit !== undefined;
+    if (code === "pooled-connections" || code === "lost-health-checks") return edit !== undefined;
     return FINDINGS.includes(verdict) && !UNREMARKABLE.includes(code);
   };
   const reasons = [

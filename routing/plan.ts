@@ -63,7 +63,7 @@ export function plan(
       const { verdict, reasons } = judge(standing);
       const remarks = [
         ...sidecarRemarks(standing, { verdict, reasons }, assessor.coverage),
-        ...remarksOn(standing, survey),
+        ...remarksOn(standing, verdict, survey),
       ];
       return {
         route,

@@ -64,14 +64,16 @@ const ACTIONS = {
   "keys-not-enforced": undefined,
   "switch-on-wrong-object": "Remove the misplaced switch.",
   "switch-of-other-controller": "Remove the other controller's switch, or check the route's class.",
-  "pooled-connections": undefined,
+  "pooled-connections": "Have the backend close its connections when it turns unready.",
+  "lost-health-checks": "Give the backend a readiness probe that fails quickly.",
+  "slow-updates": "Give the backend a preStop hook of 5 s or more.",
   "auto-no-hints": "Replace the Auto annotation with trafficDistribution.",
   "hints-missing": "Label every node with topology.kubernetes.io/zone.",
   "service-proxy-ignores-topology": "Turn that setting on.",
   "service-proxy-unknown": "Check that it honours EndpointSlice hints.",
   "no-gain": undefined,
   overload: "Spread the backend's pods as the controller's are.",
-  "single-near-pod": "Add a near pod, or use the filter sidecar, which probes it.",
+  "single-near-pod": "Add a near pod.",
   "controllers-in-one-zone": "Spread the controller's pods over the zones.",
   unserved: "Run a backend near every controller pod, or allow a fallback.",
   sidecar: undefined,
@@ -106,6 +108,8 @@ export interface Reason<Code extends ReasonCode = ReasonCode> {
   code: Code;
   /** One sentence that names the evidence. */
   message: string;
+  /** What to do in this case, where that is more exact than the code's own action. */
+  action?: string;
 }
 
 export function actionFor(code: ReasonCode): string | undefined {

@@ -14,8 +14,7 @@ export interface Row {
   why: string[];
   gain: string[];
   cost: string[];
-  /** What would lessen the costs. */
-  remedies: string[];
+  /** What would fix the route, and then what would lessen its costs. */
   todo: string[];
 }
 
@@ -23,11 +22,18 @@ export interface Row {
 const GENERAL: readonly ReasonCode[] = [
   "settings-unknown",
   "controller-guessed",
-  "pooled-connections",
   "service-proxy-unknown",
   "service-proxy-ignores-topology",
 ];
-const COSTS: readonly ReasonCode[] = ["overload", "single-near-pod", "controllers-in-one-zone", "unserved"];
+/** These read the same for every route of a controller. */
+const CONTROLLER_COSTS: readonly ReasonCode[] = ["pooled-connections", "lost-health-checks", "slow-updates"];
+const COSTS: readonly ReasonCode[] = [
+  ...CONTROLLER_COSTS,
+  "overload",
+  "single-near-pod",
+  "controllers-in-one-zone",
+  "unserved",
+];
 const ADVICE: readonly ReasonCode[] = ["filter-would-do", "proxy-would-do", "own-setting"];
 /** Their action is spelt out by the edits themselves. */
 const EDITED: readonly ReasonCode[] = ["dials-pods", "distribution-missing"];
@@ -88,6 +94,14 @@ function gainOf({ reasons, forecast, rank }: ReportedRoute): string[] {
   const noGain = reasons.find(({ code }) => code === "no-gain");
   if (noGain) return [`Nothing. ${noGain.message}`, shares];
   return rank ? [...savingOf(forecast), shares] : [shares];
+}
+
+/** Leaves out advice with which an earlier piece already ends. */
+function withoutRepeats(advice: string[]): string[] {
+  return advice.filter(
+    (each, index) =>
+      !advice.slice(0, index).some((earlier) => earlier.toLowerCase().endsWith(each.toLowerCase())),
+  );
 }
 
 /** Nothing about this route, apart from what holds for many, asks for the reader's attention. */
@@ -152,6 +166,19 @@ export class Digest {
     return [route, service].flatMap((object) => this.edits.get(nameOf(object)) ?? []);
   }
 
+  /** Rows that are read from the top: a controller's cost is spelt out on the first that has it. */
+  rowsOf(routes: ReportedRoute[]): Row[] {
+    const said = new Set<string>();
+    return routes.map((route) => {
+      const own = route.reasons.filter(({ code }) => CONTROLLER_COSTS.includes(code));
+      const repeated = own.filter((reason) => said.has(sentenceOf(reason)));
+      for (const reason of own) said.add(sentenceOf(reason));
+      const row = this.rowOf({ ...route, reasons: route.reasons.filter((each) => !repeated.includes(each)) });
+      const codes = repeated.map(({ code }) => `[${code}]`).join(" ");
+      return { ...row, route, cost: codes ? [`As above: ${codes}`, ...row.cost] : row.cost };
+    });
+  }
+
   rowOf(route: ReportedRoute): Row {
     const { reasons } = route;
     const among = (codes: readonly ReasonCode[]): ReportedReason[] =>
@@ -161,14 +188,14 @@ export class Digest {
     const actions = causes.flatMap(({ code, action }) =>
       action && !(EDITED.includes(code) && edits.length > 0) ? action : [],
     );
+    const remedies = among(COSTS).flatMap(({ action }) => action ?? []);
     return {
       route,
       title: `${nameOf(route)} ${targetOf(route)}`,
       why: causes.map(statementOf),
       gain: gainOf(route),
       cost: among(COSTS).map(statementOf),
-      remedies: among(COSTS).flatMap(({ action }) => action ?? []),
-      todo: [...edits, ...new Set(actions), ...among(ADVICE).map(sentenceOf)],
+      todo: [...edits, ...new Set(actions), ...among(ADVICE).map(sentenceOf), ...withoutRepeats(remedies)],
     };
   }
 }

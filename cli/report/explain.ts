@@ -46,8 +46,7 @@ function stepsOf(
 ): [string, string[]][] {
   const said = (...codes: ReasonCode[]): string[] =>
     reported.reasons.filter(({ code }) => codes.includes(code)).map(sentenceOf);
-  const { why, gain, cost, remedies, todo } = digest.rowOf(reported);
-  const pooled = said("pooled-connections");
+  const { why, gain, cost, todo } = digest.rowOf(reported);
   return [
     ["Class", [describeClass(route.object, view)]],
     ["Controller", [describeController(route), ...said("controller-guessed", "settings-unknown")]],
@@ -58,8 +57,8 @@ function stepsOf(
       [describeServiceProxy(view), ...said("service-proxy-unknown", "service-proxy-ignores-topology")],
     ],
     ["Verdict", [reported.verdict, ...why]],
-    ["Forecast", gain.length > 0 ? [...gain, ...cost, ...pooled] : [whyNoForecast(reported), ...pooled]],
-    ["What to do", todo.length + remedies.length > 0 ? [...todo, ...remedies] : ["Nothing."]],
+    ["Forecast", [...(gain.length > 0 ? gain : [whyNoForecast(reported)]), ...cost]],
+    ["What to do", todo.length > 0 ? todo : ["Nothing."]],
   ];
 }
 

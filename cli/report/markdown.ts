@@ -33,8 +33,11 @@ export function renderMarkdown(report: Report, top: number): string {
       items,
       items.map((item) => `- ${text(item)}`),
     );
-  const findings = first(digest.findings).map((route) => digest.rowOf(route));
-  const others = first(digest.others).map((route) => digest.rowOf(route));
+  const rows = digest.rowsOf([...first(digest.findings), ...first(digest.others)]);
+  const [findings, others] = [
+    rows.filter(({ route }) => route.rank),
+    rows.filter(({ route }) => !route.rank),
+  ];
   const findingRows = findings.map(({ route, title, why, gain, cost, todo }) => [
     [String(route.rank)],
     [route.verdict],
@@ -44,11 +47,11 @@ export function renderMarkdown(report: Report, top: number): string {
     cost,
     todo,
   ]);
-  const otherRows = others.map(({ route, title, why, cost, remedies, todo }) => [
+  const otherRows = others.map(({ route, title, why, cost, todo }) => [
     [route.verdict],
     [title],
     [...why, ...cost],
-    [...todo, ...remedies],
+    todo,
   ]);
   const lines = [
     "# nearhop audit",
@@ -71,7 +74,7 @@ export function renderMarkdown(report: Report, top: number): string {
       "Sidecars",
       report.sidecars.map((sidecar) => `${nameOf(sidecar)}: ${sentenceOf(sidecar.reason)}`),
     ),
-    ...list("Notes", digest.notesOn([...findings, ...others].map(({ route }) => route))),
+    ...list("Notes", digest.notesOn(rows.map(({ route }) => route))),
   ];
   return `${lines.join("\n")}\n`;
 }

@@ -6,6 +6,7 @@ import { Forecaster } from "../../routing/forecast/forecast.js";
 import { warningsOn } from "../../routing/forecast/warnings.js";
 import { namespaceOf } from "../../routing/objects.js";
 import type { Plan, PlannedRoute } from "../../routing/plan.js";
+import { couldGainFilter } from "../../routing/planning/costs.js";
 import { actionFor, docsAnchorFor, type Reason } from "../../routing/reasons.js";
 import { whyRouteless, type RouteObject } from "../../routing/routes.js";
 import { listedServiceAccounts, sidecarStatuses, type SidecarStatus } from "../../routing/sidecars/status.js";
@@ -14,7 +15,6 @@ import type { Input } from "../input.js";
 import { estimateOf, totalOf, type RouteEstimate, type TotalEstimate, type Weighed } from "./estimates.js";
 
 export interface ReportedReason extends Reason {
-  action?: string;
   docs: string;
 }
 
@@ -89,8 +89,9 @@ export function buildReport(input: Input, options: ReportOptions): Report {
     weighed.push(each);
     route.forecast = estimateOf(each, pricePerGb);
     const isFinding = FINDINGS.includes(route.verdict);
+    const advisesFilter = planned.standing !== undefined && couldGainFilter(planned.standing.route);
     if (isFinding || route.verdict === "honoured")
-      route.reasons.push(...warningsOn(forecast, isFinding).map(reportedReason));
+      route.reasons.push(...warningsOn(forecast, isFinding, advisesFilter).map(reportedReason));
     return route;
   });
   rank(routes);
@@ -153,6 +154,6 @@ function reportedRoute(
   };
 }
 
-function reportedReason({ code, message }: Reason): ReportedReason {
-  return { code, message, action: actionFor(code), docs: docsAnchorFor(code) };
+function reportedReason({ code, message, action }: Reason): ReportedReason {
+  return { code, message, action: action ?? actionFor(code), docs: docsAnchorFor(code) };
 }

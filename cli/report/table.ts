@@ -16,19 +16,20 @@ export function renderTable(report: Report, top: number, paint: Paint): string {
   const section = (title: string, lines: string[]): string[] =>
     lines.length > 0 ? ["", paint("bold", title), ...lines] : [];
   const [findings, others] = [first(digest.findings), first(digest.others)];
+  const rows = digest.rowsOf([...findings, ...others]);
   const covered = new Set(report.routes.flatMap((route) => digest.editsFor(route)));
   const otherEdits = report.edits.filter((edit) => !covered.has(edit));
   const lines = [
     ...digest.summary.flatMap((line) => wrap("", line)),
     ...section("Findings, those that matter most first", [
-      ...findings.flatMap((route) => rowLines(digest.rowOf(route), paint)),
+      ...rows.slice(0, findings.length).flatMap((row) => rowLines(row, paint)),
       ...more(digest.findings, "finding"),
     ]),
     ...section("Other routes", [
-      ...others.flatMap((route, index) => {
-        if (!isQuiet(route)) return rowLines(digest.rowOf(route), paint);
+      ...rows.slice(findings.length).flatMap((row, index) => {
+        if (!isQuiet(row.route)) return rowLines(row, paint);
         const previous = others[index - 1];
-        return [...(previous && isQuiet(previous) ? [] : [""]), ...headingLines(digest.rowOf(route), paint)];
+        return [...(previous && isQuiet(previous) ? [] : [""]), ...headingLines(row, paint)];
       }),
       ...more(digest.others, "route"),
     ]),
@@ -62,7 +63,7 @@ function headingLines({ route: { rank, verdict }, title }: Row, paint: Paint): s
 }
 
 function rowLines(row: Row, paint: Paint): string[] {
-  const { route, why, gain, cost, remedies, todo } = row;
+  const { route, why, gain, cost, todo } = row;
   const labelled = (label: string, texts: string[]): string[] =>
     texts.flatMap((text, index) => wrap(`    ${(index === 0 ? label : "").padEnd(6)}`, text));
   return [
@@ -71,6 +72,6 @@ function rowLines(row: Row, paint: Paint): string[] {
     ...labelled("Why", why),
     ...labelled("Gain", route.rank ? gain : []),
     ...labelled("Cost", cost),
-    ...labelled("Do", route.rank ? todo : [...todo, ...remedies]),
+    ...labelled("Do", todo),
   ];
 }

@@ -52,6 +52,15 @@ export interface Hazard extends Reason<Blocker | TradeOff> {
   effect?: Effect;
 }
 
+/** A price of locality that depends on the controller. */
+export type Cost = Omit<Reason, "code">;
+
+/** How long a controller may take to apply a change, and the setting that shortens that. */
+export interface SlowUpdates {
+  seconds: number;
+  action: string;
+}
+
 export type Effect = "fails" | "dials-pods";
 
 /** An annotation that sets a switch. */
@@ -75,10 +84,12 @@ export interface Switch {
   serviceKeys?(settings: Settings): string[];
   /** A controller-wide default cannot be turned off for one route. */
   defaultWins?: boolean;
-  /** An invalid value drops the route. */
+  /** A value that is no Go boolean drops the route. */
   isStrict?: boolean;
   /** So does the key, on a release that lacks it. */
   breaksOlderReleases?: boolean;
+  /** It goes on dialling the pods of a Service without a ClusterIP, so such a route holds no other back. */
+  skipsIfNoClusterIp?: boolean;
   /** Why the annotation cannot work for this route. */
   obstacle?(route: RouteContext): string | undefined;
   /** Routes to a Service with equal keys share one upstream, and one of them decides for all. */
@@ -124,6 +135,10 @@ export interface Controller {
     apiFlags: readonly string[];
     /** It uses the pod's account only with this argument. */
     inClusterFlag?: string;
+    /** Set while it may take longer to drop a lone near pod than that pod's 2 s preStop hook lasts. */
+    slowUpdates?: (route: RouteContext) => SlowUpdates | undefined;
+    /** With these arguments it can overlook a change, so the filter repeats each. */
+    missesChanges?(flags: Flags): boolean;
   };
   /** It takes arguments from variables that start with this. */
   variablePrefix?: string;
@@ -151,6 +166,12 @@ export interface Controller {
   ownSetting?: string;
   /** Why nothing in the cluster can steer its traffic. */
   outOfReach?: string;
-  /** What bounds the life of its connections to the ClusterIP. */
-  connectionLife?: string;
+  /** Its pooled connections to a ClusterIP. */
+  pooling?: {
+    /** How to shorten their life, and what that does to WebSockets. */
+    remedy(route: RouteContext): string;
+    isShortLived?(route: RouteContext): boolean;
+  };
+  /** How it gets round a failing pod by itself, which it cannot do behind a ClusterIP. */
+  podChecks?: (route: RouteContext) => Cost | undefined;
 }

@@ -1,11 +1,22 @@
 import { sortedBy } from "../collections.js";
+import { splitList } from "../keys.js";
 import { annotationOf, identityOf, type KubeObject } from "../objects.js";
 import { isHashMethod } from "../route-kinds/virtual-server.js";
 import { hostsOf } from "../routes.js";
-import { findHazards, isNotFalse, isNotZero, lookupIn, readSwitch, type HazardRule } from "./annotations.js";
+import {
+  findHazards,
+  isNotFalse,
+  isNotZero,
+  lookupIn,
+  readSwitch,
+  type HazardRule,
+  type Lookup,
+} from "./annotations.js";
 import type { Controller, RouteContext } from "./controller.js";
+import { isOlderThan } from "./images.js";
 
 const KEY = "nginx.org/use-cluster-ip";
+const HEADERS = "nginx.org/proxy-set-headers";
 const PREFIXES = ["nginx.org/", "nginx.com/"];
 const MERGE_ROLE = "nginx.org/mergeable-ingress-type";
 
@@ -38,6 +49,20 @@ function mastersOf({ object, view }: RouteContext): KubeObject[] {
   return sortedBy(masters, identityOf);
 }
 
+const lookupFor = (route: RouteContext): Lookup =>
+  lookupIn([route.object, ...mastersOf(route)], PREFIXES, route.settings.config);
+
+function hasShortLivedConnections(route: RouteContext): boolean {
+  const lookup = lookupFor(route);
+  // Before NGINX 1.29.7, which came with 5.4.1, there is no pool unless one is asked for.
+  if (isOlderThan(route.settings.version, "5.4.1") && !isNotZero(lookup("keepalive")?.value ?? "0"))
+    return true;
+  const headers = [route.object, ...mastersOf(route)].flatMap((object) =>
+    splitList(annotationOf(object, HEADERS)),
+  );
+  return headers.some((header) => header.replace(/\s/g, "").toLowerCase() === "connection:close");
+}
+
 export const f5Nginx: Controller = {
   id: "f5-nginx",
   claim: { controllerName: "nginx.org/ingress-controller", names: ["nginx"], precedence: "annotation" },
@@ -47,6 +72,7 @@ export const f5Nginx: Controller = {
     VirtualServer: {
       takesClass: (flags, name) => name === undefined || name === (flags.text("ingress-class") ?? "nginx"),
       switch: undefined,
+      pooling: undefined,
       switchField: "use-cluster-ip",
       ownSetting: "use-cluster-ip: true in spec.upstreams[]",
     },
@@ -58,6 +84,7 @@ export const f5Nginx: Controller = {
     on: "Ingress",
     key: () => KEY,
     since: "3.5.0",
+    isStrict: true,
     read: ({ object }) =>
       isMaster(object) ? undefined : readSwitch(object, [KEY], (value) => value === "true"),
     obstacle: ({ object }) =>
@@ -65,16 +92,19 @@ export const f5Nginx: Controller = {
   },
   effectOf: (problem, { settings }) =>
     problem === "external-name" && settings.image.includes("nginx-plus") ? "dials-pods" : "fails",
-  hazards: (route) =>
-    findHazards(
-      rulesFor(route.backend.service),
-      lookupIn([route.object, ...mastersOf(route)], PREFIXES, route.settings.config),
-    ),
+  hazards: (route) => findHazards(rulesFor(route.backend.service), lookupFor(route)),
   nativeRouting({ settings }, { isNodeLocal, distribution }) {
     if (!settings.flags.isOn("enable-topology-aware-routing")) return false;
     return (
       (!isNodeLocal && distribution !== undefined) || "F5 NGINX's own routing reads only trafficDistribution."
     );
   },
-  connectionLife: "F5 NGINX has no setting for their life (1 h), and nginx.org/keepalive sizes the pool",
+  pooling: {
+    remedy: () =>
+      `Annotate the Ingress with ${HEADERS}: "Connection: close", which leaves WebSockets working.`,
+    isShortLived: hasShortLivedConnections,
+  },
+  podChecks: () => ({
+    message: "Behind the ClusterIP, F5 NGINX neither retries a request nor takes a failing pod out.",
+  }),
 };

@@ -10,6 +10,14 @@ export function goBoolean(value: string | undefined): boolean | undefined {
   return GO_FALSE.has(value) ? false : undefined;
 }
 
+const SECONDS_IN: Readonly<Record<string, number>> = { ms: 0.001, s: 1, m: 60, h: 3600 };
+
+/** A time with one unit, as Go and NGINX write it, or without one in seconds. NaN for anything else. */
+export function secondsIn(time = ""): number {
+  const [, count, unit = "s"] = /^([\d.]+)(ms|[smh])?$/.exec(time.trim()) ?? [];
+  return Number(count) * (SECONDS_IN[unit] ?? NaN);
+}
+
 /** A controller's command line. Names match in any case and punctuation, so they also match variables. */
 export class Flags {
   private readonly values = new Map<string, { text: string; isAttached: boolean }>();

@@ -11,7 +11,7 @@ import {
   type HazardRule,
   type Lookup,
 } from "./annotations.js";
-import type { Controller, RouteContext, Settings } from "./controller.js";
+import type { Controller, Cost, RouteContext, Settings } from "./controller.js";
 import { goBoolean } from "./flags.js";
 
 const CONTROLLER_NAME = "haproxy-ingress.github.io/controller";
@@ -53,6 +53,25 @@ const keysOf = (settings: Settings): string[] =>
 
 const lookupFor = ({ service, object, settings }: RouteContext): Lookup =>
   lookupIn([service, object], prefixesOf(settings), settings.config);
+
+const annotationFor = ({ settings }: RouteContext, name: string, value: string): string =>
+  `${prefixesOf(settings)[0] ?? ""}${name}: "${value}"`;
+
+function hasShortLivedConnections(route: RouteContext): boolean {
+  const snippets = [lookupFor(route)("config-backend")?.value, route.settings.config["config-defaults"]];
+  return snippets
+    .flatMap((snippet) => snippet?.split("\n") ?? [])
+    .some((line) => /^option\s+(http-server-close|httpclose)\b/.test(line.trim()));
+}
+
+function podChecks(route: RouteContext): Cost {
+  const lost = "Behind the ClusterIP, haproxy-ingress can neither check a pod nor retry on another";
+  if (lookupFor(route)("health-check-interval")?.value === "") return { message: `${lost}.` };
+  return {
+    message: `${lost}, and a few failed checks take the whole Service out.`,
+    action: `Annotate the Ingress with ${annotationFor(route, "health-check-interval", "")}, so that the route is back as soon as the pod is.`,
+  };
+}
 
 export const haproxyIngress: Controller = {
   id: "haproxy-ingress",
@@ -97,5 +116,10 @@ export const haproxyIngress: Controller = {
   resolvesTargetPort: true,
   effectOf: (_problem, route) => (lookupFor(route)("use-resolver")?.value ? "dials-pods" : "fails"),
   hazards: (route) => findHazards(rulesFor(route.service), lookupFor(route)),
-  connectionLife: "a busy one has no limit, and `option http-server-close` in config-backend ends reuse",
+  pooling: {
+    remedy: (route) =>
+      `Annotate the Ingress with ${annotationFor(route, "config-backend", "option http-server-close")}, which leaves WebSockets working.`,
+    isShortLived: hasShortLivedConnections,
+  },
+  podChecks,
 };

@@ -1,8 +1,8 @@
 import { TOPOLOGY_MODE } from "../keys.js";
 import { annotationOf } from "../objects.js";
-import { findHazards, isHttp2, lookupIn, readSwitch, type HazardRule } from "./annotations.js";
-import type { Controller, Settings } from "./controller.js";
-import { goBoolean } from "./flags.js";
+import { findHazards, isHttp2, lookupIn, readSwitch, type HazardRule, type Lookup } from "./annotations.js";
+import type { Controller, RouteContext, Settings, SlowUpdates } from "./controller.js";
+import { goBoolean, secondsIn, type Flags } from "./flags.js";
 import { isOlderThan } from "./images.js";
 
 export const NGINX_PREFIX = "nginx.ingress.kubernetes.io/";
@@ -23,6 +23,40 @@ function prefixOf({ flags }: Settings): string {
 
 const keyOf = (settings: Settings): string => `${prefixOf(settings)}service-upstream`;
 
+const lookupFor = ({ object, settings }: RouteContext): Lookup =>
+  lookupIn([object], [prefixOf(settings)], settings.config);
+
+// Beyond this an unready pod keeps its traffic for longer than a stock controller's slowest updates.
+const SHORT_LIFE_SECONDS = 10;
+
+function hasShortLivedConnections(route: RouteContext): boolean {
+  const { config, version } = route.settings;
+  const annotation = (name: string): string =>
+    annotationOf(route.object, prefixOf(route.settings) + name)
+      ?.trim()
+      .toLowerCase() ?? "";
+  return (
+    config["upstream-keepalive-connections"] === "0" ||
+    (secondsIn(config["upstream-keepalive-time"]) <= SHORT_LIFE_SECONDS && !isOlderThan(version, "1.2.0")) ||
+    (annotation("connection-proxy-header") === "close" && !isHttp2(annotation("backend-protocol")))
+  );
+}
+
+const syncRateOf = (flags: Flags): number => Number(flags.text("sync-rate-limit") ?? 0.3);
+
+/** Two updates can then fall in one second of the clock, of which its workers may take only the first. */
+const missesChanges = (flags: Flags): boolean => syncRateOf(flags) > 0.5;
+
+/** A change waits for the rate limit, up to 1 s for the workers to poll, and if they miss it 1 s for its repeat. */
+function slowUpdates({ settings: { flags } }: RouteContext): SlowUpdates | undefined {
+  if (syncRateOf(flags) >= 5) return undefined;
+  return {
+    seconds: 1 / syncRateOf(flags) + (missesChanges(flags) ? 2 : 1),
+    action:
+      "Along with the filter, set --sync-rate-limit=10 (chart value controller.extraArgs.sync-rate-limit=10).",
+  };
+}
+
 export const ingressNginx: Controller = {
   id: "ingress-nginx",
   claim: { controllerName: "k8s.io/ingress-nginx", names: ["nginx"], precedence: "field" },
@@ -36,11 +70,12 @@ export const ingressNginx: Controller = {
   program: "nginx-ingress-controller",
   prefixes: [NGINX_PREFIX],
   configMapFlag: "configmap",
-  filter: { apiFlags: ["apiserver-host", "kubeconfig"] },
+  filter: { apiFlags: ["apiserver-host", "kubeconfig"], slowUpdates, missesChanges },
   switch: {
     on: "Ingress",
     key: keyOf,
     since: "0.9.0",
+    skipsIfNoClusterIp: true,
     read: ({ object, settings }) => readSwitch(object, [keyOf(settings)]),
     upstream: {
       key: ({ backend }) => backend.port,
@@ -63,8 +98,7 @@ export const ingressNginx: Controller = {
   // A port number is appended to the ClusterIP unchecked; all else falls back to pod addresses.
   effectOf: (problem, { backend }) =>
     problem === "port-not-on-service" && typeof backend.port === "number" ? "fails" : "dials-pods",
-  hazards: ({ object, settings }) =>
-    findHazards(NGINX_HAZARDS, lookupIn([object], [prefixOf(settings)], settings.config)),
+  hazards: (route) => findHazards(NGINX_HAZARDS, lookupFor(route)),
   nativeRouting({ service, settings }, { isAuto, isNodeLocal, distribution }) {
     if (!settings.flags.isOn("enable-topology-aware-routing") || isOlderThan(settings.version, "1.6.4"))
       return false;
@@ -79,5 +113,13 @@ export const ingressNginx: Controller = {
       `ingress-nginx's own zone mode knows only PreferClose, not ${distribution}.`
     );
   },
-  connectionLife: "upstream-keepalive-time in its ConfigMap (1 h by default) bounds their life",
+  pooling: {
+    remedy: () =>
+      "Set upstream-keepalive-time: 2s in its ConfigMap (chart value controller.config.upstream-keepalive-time=2s), which holds for all routes and leaves WebSockets open.",
+    isShortLived: hasShortLivedConnections,
+  },
+  podChecks: (route) =>
+    lookupFor(route)("proxy-next-upstream")?.value === "off"
+      ? undefined
+      : { message: "Behind the ClusterIP, ingress-nginx cannot pick another pod to retry a request on." },
 };

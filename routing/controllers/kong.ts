@@ -47,5 +47,5 @@ export const kong: Controller = {
       : undefined,
   effectOf: effectOfDnsName,
   hazards: ({ service }) => findHazards(HAZARDS, lookupIn([service], PREFIXES)),
-  connectionLife: "upstream_keepalive_max_requests (10000 by default) bounds their life",
+  pooling: { remedy: () => "Lower Kong's upstream_keepalive_max_requests from its default of 10000." },
 };

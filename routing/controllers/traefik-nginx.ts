@@ -1,3 +1,4 @@
+import { annotationOf } from "../objects.js";
 import { findHazards, lookupIn, readSwitch } from "./annotations.js";
 import type { Controller } from "./controller.js";
 import { goBoolean } from "./flags.js";
@@ -31,4 +32,9 @@ export const traefikNginx: Controller = {
   },
   effectOf: (problem) => (problem === "external-name" ? "dials-pods" : "fails"),
   hazards: ({ object }) => findHazards(NGINX_HAZARDS, lookupIn([object], [NGINX_PREFIX])),
+  // It makes a transport for each Ingress, which no setting of Traefik's reaches, so pooling has no remedy here.
+  podChecks: ({ object }) =>
+    annotationOf(object, `${NGINX_PREFIX}proxy-next-upstream`) === "off"
+      ? undefined
+      : { message: "Behind the ClusterIP, Traefik cannot pick another pod to retry a request on." },
 };

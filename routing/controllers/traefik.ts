@@ -1,7 +1,7 @@
 import { annotationOf, identityOf, type Service } from "../objects.js";
 import { hazardAt, isHttp2, isNotFalse, readSwitch } from "./annotations.js";
-import type { Controller, Hazard } from "./controller.js";
-import { goBoolean, type Flags } from "./flags.js";
+import type { Controller, Hazard, RouteContext, SlowUpdates } from "./controller.js";
+import { goBoolean, secondsIn, type Flags } from "./flags.js";
 import { isOlderThan } from "./images.js";
 
 const PREFIX = "traefik.ingress.kubernetes.io/";
@@ -12,6 +12,7 @@ const GATEWAY_PROVIDER = "providers.kubernetesGateway";
 const GATEWAY_PREFIX = "traefik.io/";
 const GATEWAY_KEY = `${GATEWAY_PREFIX}service.nativelb`;
 const CROSS_NAMESPACE = `${CRD_PROVIDER}.allowCrossNamespace`;
+const THROTTLE = "providers.providersThrottleDuration";
 export const NGINX_PROVIDER = "providers.kubernetesIngressNGINX";
 
 /** What the providers of one Traefik process have in common. */
@@ -23,11 +24,20 @@ export const TRAEFIK_PROCESS = {
     apiFlags: [PROVIDER, NGINX_PROVIDER, CRD_PROVIDER, GATEWAY_PROVIDER].map(
       (provider) => `${provider}.endpoint`,
     ),
+    slowUpdates,
   },
   hiddenSettings: (flags: Flags) =>
     isConfiguredByFile(flags) ? "Traefik's static configuration is in a file" : undefined,
-  connectionLife: "a busy one has no limit, and maxIdleConnsPerHost: -1 in a ServersTransport ends reuse",
 } satisfies Partial<Controller>;
+
+function slowUpdates({ settings: { flags } }: RouteContext): SlowUpdates | undefined {
+  const seconds = secondsIn(flags.text(THROTTLE) ?? "2s");
+  if (isConfiguredByFile(flags) || !(seconds > 1)) return undefined;
+  return {
+    seconds,
+    action: `Start Traefik with --${THROTTLE}=500ms (in the chart value additionalArguments).`,
+  };
+}
 
 function isConfiguredByFile(flags: Flags): boolean {
   return flags.text("configFile") !== undefined || !flags.mentions("providers");
@@ -80,6 +90,20 @@ function hazardsOn(service: Service): Hazard[] {
     ...find("long-lived-connections", (name) => name === "service.serversscheme", isHttp2),
   ];
 }
+
+const IDLE_CONNECTIONS = "serversTransport.maxIdleConnsPerHost";
+
+function hasOwnTransport({ service }: RouteContext): boolean {
+  return keysLike(service, (name) => name === "service.serverstransport").length > 0;
+}
+
+const POOLING: Controller["pooling"] = {
+  remedy: (route) =>
+    hasOwnTransport(route)
+      ? "Set maxIdleConnsPerHost: -1 in the Service's ServersTransport, which nearhop does not read."
+      : `Start Traefik with --${IDLE_CONNECTIONS}=-1 (in the chart value additionalArguments), which holds for all routes and leaves WebSockets working.`,
+  isShortLived: (route) => !hasOwnTransport(route) && Number(route.settings.flags.text(IDLE_CONNECTIONS)) < 0,
+};
 
 export const traefik: Controller = {
   ...TRAEFIK_PROCESS,
@@ -145,4 +169,5 @@ export const traefik: Controller = {
       : undefined,
   effectOf: (problem) => (problem === "external-name" ? "dials-pods" : "fails"),
   hazards: ({ service }) => hazardsOn(service),
+  pooling: POOLING,
 };

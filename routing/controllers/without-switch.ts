@@ -192,7 +192,7 @@ export const WITHOUT_SWITCH: readonly Controller[] = [
       settings.flags.text("kubernetes-topology-zone") !== undefined &&
       "Skipper's own zone mode ignores the Service, and needs three endpoints in the zone.",
     ownSetting: "-kubernetes-force-service, which works only where port and target port are equal",
-    connectionLife: "-close-idle-conns-period closes idle ones",
+    pooling: { remedy: () => "Shorten -close-idle-conns-period, which closes the idle ones." },
   },
   {
     id: "openshift-router",
@@ -212,7 +212,7 @@ export const WITHOUT_SWITCH: readonly Controller[] = [
     },
     prefixes: ["getambassador.io/"],
     dialsService: () => "its default resolver",
-    connectionLife: "cluster_max_connection_lifetime_ms on its Module bounds their life",
+    pooling: { remedy: () => "Set cluster_max_connection_lifetime_ms on its Module." },
   },
   {
     id: "higress",

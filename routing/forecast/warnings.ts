@@ -12,7 +12,7 @@ export function percent(share: number): string {
 }
 
 /** What locality costs this route, or fails to bring it. */
-export function warningsOn(forecast: Forecast, isFinding: boolean): Reason[] {
+export function warningsOn(forecast: Forecast, isFinding: boolean, advisesFilter: boolean): Reason[] {
   const { now, after, sources, backends } = forecast;
   const warnings: Reason[] = [];
   const gains = now.leavesNode - after.leavesNode > ROUNDING || now.leavesZone - after.leavesZone > ROUNDING;
@@ -29,7 +29,8 @@ export function warningsOn(forecast: Forecast, isFinding: boolean): Reason[] {
   }
   if (backends.length > 1 && after.nodesWithOnePod.length > 0) {
     const message = `From ${abbreviated(after.nodesWithOnePod)}, every request depends on one near pod.`;
-    warnings.push({ code: "single-near-pod", message });
+    const action = advisesFilter ? "Add a near pod, or use the filter sidecar, which probes it." : undefined;
+    warnings.push({ code: "single-near-pod", message, action });
   }
   const zone = sources[0]?.zone;
   const isOneZone = zone !== undefined && sources.every((source) => source.zone === zone);

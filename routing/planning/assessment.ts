@@ -73,6 +73,8 @@ export interface KnownRoute extends RouteBase {
   /** True where the controller's own routing does it all; a sentence where that falls short. */
   native: boolean | string;
   cover?: Cover;
+  /** Some pod of its controller has the filter, if not yet all. */
+  hasFilter: boolean;
   notes: Reason[];
 }
 
@@ -185,6 +187,7 @@ export class Assessor {
       obstacle: controller.switch?.obstacle?.(context),
       native: native.find((result) => result !== true) ?? true,
       cover: this.coverage.coverOf({ object, backend, installation, service }),
+      hasFilter: this.coverage.hasFilter(installation),
       notes: accepted.notes,
     };
   }

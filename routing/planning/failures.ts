@@ -1,5 +1,6 @@
 import type { KnownRoute } from "./assessment.js";
 import { abbreviated } from "../collections.js";
+import { goBoolean } from "../controllers/flags.js";
 import { candidatesOf, chooseLikeKubeProxy } from "../topology/endpoint-choice.js";
 import { identityOf } from "../objects.js";
 import type { Reason } from "../reasons.js";
@@ -14,7 +15,7 @@ export function failureOf({ route, decider }: Standing): Reason[] {
   const isIgnored = route.hazards.some(
     ({ code, effect }) => code === "controller-too-old" && effect !== "fails",
   );
-  if (own?.isStrict && setting?.state === "invalid" && !isIgnored) {
+  if (own?.isStrict && setting && goBoolean(setting.value) === undefined && !isIgnored) {
     const where = `${setting.key} on ${identityOf(setting.object)}`;
     return [
       {

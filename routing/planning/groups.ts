@@ -2,13 +2,15 @@
 import type { Route } from "./assessment.js";
 import { groupBy } from "../collections.js";
 import { identityOf } from "../objects.js";
+import { isExternalName, isHeadless } from "../services.js";
 import { upstreamKeyOf } from "./upstreams.js";
 
 /** The routes that can only be switched together. Routes whose controller has no switch are in no group. */
 export function findGroups(routes: Route[]): Route[][] {
-  const switchable = routes.filter(
+  const withSwitch = routes.filter(
     (route) => route.installation?.controller.switch && (route.unknown ?? !route.obstacle),
   );
+  const switchable = withSwitch.filter((route) => !isBeyondReach(route));
   const written = new Set(switchable.map(writtenLink));
   const parents = new Map<string, string>();
   const rootOf = (link: string): string => {
@@ -29,7 +31,15 @@ export function findGroups(routes: Route[]): Route[][] {
       if (own !== other) parents.set(own, other);
     }
   }
-  return [...groupBy(switchable, (route) => rootOf(writtenLink(route))).values()];
+  return [
+    ...groupBy(switchable, (route) => rootOf(writtenLink(route))).values(),
+    ...withSwitch.filter(isBeyondReach).map((route) => [route]),
+  ];
+}
+
+function isBeyondReach({ installation, context }: Route): boolean {
+  if (!context || !installation?.controller.switch?.skipsIfNoClusterIp) return false;
+  return isHeadless(context.service) || isExternalName(context.service);
 }
 
 /** Names the annotation that nearhop would write for this route. */

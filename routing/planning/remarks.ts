@@ -1,14 +1,15 @@
 // Reasons that accompany a verdict without deciding it.
 import type { KnownRoute } from "./assessment.js";
+import { filterCosts, switchCosts } from "./costs.js";
 import { wantsService } from "./decision.js";
 import { isSwitchKey } from "../keys.js";
 import { identityOf, type KubeObject } from "../objects.js";
 import type { Reason } from "../reasons.js";
 import type { Coverage } from "../sidecars/coverage.js";
 import type { Survey } from "../detection/survey.js";
-import { goesThroughService, type Judgement, type Standing } from "../verdict.js";
+import { goesThroughService, type Judgement, type Standing, type Verdict } from "../verdict.js";
 
-export function remarksOn(standing: Standing, survey: Survey): Reason[] {
+export function remarksOn(standing: Standing, verdict: Verdict, survey: Survey): Reason[] {
   const { route, decision } = standing;
   const { locality, hintProblems } = route.service;
   const remarks = [...locality.notes, ...route.notes, ...misplacedSwitches(route)];
@@ -20,7 +21,9 @@ export function remarksOn(standing: Standing, survey: Survey): Reason[] {
   if (decision?.isSwitched || goesThroughService(standing)) {
     const readsHints = locality.request !== undefined && !locality.isNodeLocal;
     if (survey.serviceProxyProblem && readsHints) remarks.push(survey.serviceProxyProblem);
-    remarks.push(pooledConnections(route));
+    if (verdict !== "broken") remarks.push(...switchCosts(route));
+  } else if (route.cover?.mode === "filter" && !route.cover.skip) {
+    remarks.push(...filterCosts(route));
   }
   return [...remarks, ...route.installation.notes];
 }
@@ -39,18 +42,12 @@ export function sidecarRemarks(
   }
   if (verdict !== "unsafe" && verdict !== "needs-sidecar") return [];
   if (cover) return cover.skip && !reasons.some(({ code }) => code === cover.skip?.code) ? [cover.skip] : [];
-  return route.policy.policy === "always" && route.installation.controller.switch
-    ? []
-    : [coverage.recommendationFor(route)];
-}
-
-function pooledConnections({ installation: { controller } }: KnownRoute): Reason {
-  const knob =
-    controller.connectionLife ?? `nearhop knows no setting of ${controller.id} that bounds their life`;
-  return {
-    code: "pooled-connections",
-    message: `${controller.id}'s pooled connections to the ClusterIP stay on their pod, even an unready or far one; ${knob}.`,
-  };
+  const { id, switch: own } = route.installation.controller;
+  if (route.policy.policy === "always" && own) return [];
+  if (route.hasFilter)
+    return [{ code: "sidecar-not-restarted", message: `Only some pods of ${id} have the filter sidecar.` }];
+  const advice = coverage.recommendationFor(route);
+  return advice.code === "filter-would-do" ? [advice, ...filterCosts(route)] : [advice];
 }
 
 function misplacedSwitches({ installation, context, written }: KnownRoute): Reason[] {

@@ -60,6 +60,10 @@ export class Coverage {
     };
   }
 
+  hasFilter(installation: Installation): boolean {
+    return this.sampleOf(installation).some((pod) => sidecarIn(pod)?.mode === "filter");
+  }
+
   /** For a route that the switch cannot serve: the sidecar that would, with the exact settings, or why none would. */
   recommendationFor(route: Subject): Reason {
     const { controller, processes } = route.installation;

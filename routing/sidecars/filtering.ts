@@ -16,7 +16,7 @@ interface Use {
 }
 
 /** These depend on seeing every pod. The switch's other hazards come from the ClusterIP, which the filter avoids. */
-function needsEveryPod({ code, isPerPodLimit }: Hazard): boolean {
+export function needsEveryPod({ code, isPerPodLimit }: Hazard): boolean {
   return (
     isPerPodLimit === true ||
     code === "blue-green" ||

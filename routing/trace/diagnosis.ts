@@ -101,11 +101,8 @@ function unreadyAnswering(evidence: Evidence): Diagnosis | undefined {
   };
 }
 
-function againstPooling({ connectionLife, controller }: Evidence): string {
-  const knob = connectionLife
-    ? ` Or limit how long ${controller} keeps connections (${connectionLife}).`
-    : "";
-  return `For now, restart the controller. To prevent it, use nearhop's filter sidecar in place of the ClusterIP.${knob}`;
+function againstPooling({ poolingRemedy }: Evidence): string {
+  return `For now, restart the controller.${poolingRemedy ? ` To prevent it: ${poolingRemedy}` : ""}`;
 }
 
 /** Old connections sit unevenly on a few pods. Between two pods they can fall evenly too, but seldom exactly so. */

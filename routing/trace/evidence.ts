@@ -51,8 +51,8 @@ export interface Setup {
   isNodeLocal: boolean;
   /** How the controller is set up to find pods. */
   means: "pods" | "cluster-ip" | "topology";
-  /** The controller's setting that bounds a connection's life, in words. */
-  connectionLife?: string;
+  /** What audit advises against pooled connections. */
+  poolingRemedy?: string;
   /** What audit knows that would tie requests to one pod. */
   stickiness?: string;
   /** One for each pod. */

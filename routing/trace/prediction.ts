@@ -7,6 +7,7 @@ import {
   isReady,
   type Candidate,
 } from "../topology/endpoint-choice.js";
+import { poolingCost } from "../planning/costs.js";
 import { Forecaster } from "../forecast/forecast.js";
 import { namespaceOf, type Pod } from "../objects.js";
 import type { PlannedRoute } from "../plan.js";
@@ -77,7 +78,7 @@ export function predict(
     request: service.locality.request,
     isNodeLocal: service.locality.isNodeLocal,
     means,
-    connectionLife: installation.controller.connectionLife,
+    poolingRemedy: poolingCost(standing.route)?.action,
     stickiness: hazards.find(({ code }) => code === sticky)?.message,
     endpoints,
     expectations,

@@ -1,8 +1,11 @@
 import type { Logger } from "pino";
+import { serviceKeyOf, type Ingress, type KubeObject } from "../../routing/objects.js";
+import { backendsOf } from "../../routing/routes.js";
 import type { Surroundings } from "../surroundings.js";
 import { Journal } from "./journal.js";
 import { keyOfTarget, type ProbeTarget } from "./narrow.js";
 import { Prober, type ProbeSettings } from "./prober.js";
+import { Repeater, restamp } from "./repeater.js";
 import { FilteredView } from "./view.js";
 
 export type ServedKind = "EndpointSlice" | "Endpoints";
@@ -13,6 +16,8 @@ export class Publisher {
   readonly prober: Prober;
   private readonly journals = { EndpointSlice: new Journal(Date.now()), Endpoints: new Journal(Date.now()) };
   private readonly listeners: (() => void)[] = [];
+  /** Only for a controller that can miss a change. */
+  private readonly repeater?: Repeater;
   private pending?: NodeJS.Immediate;
   private serving = false;
 
@@ -26,7 +31,14 @@ export class Publisher {
       (target, isDown) => this.onHealthChange(target, isDown),
       probing,
     );
+    const { survey, pod } = surroundings.context;
+    if (
+      pod &&
+      survey.processesIn(pod).some(({ controller, flags }) => controller.filter?.missesChanges?.(flags))
+    )
+      this.repeater = new Repeater((services) => this.repeat(services));
     surroundings.mirror.cache.onChange((before, after) => {
+      if (after?.kind === "Ingress" || after?.kind === "Service") this.repeatLater(after);
       this.view.noteChange(before, after);
       this.schedule();
     });
@@ -61,6 +73,7 @@ export class Publisher {
   stop(): void {
     clearImmediate(this.pending);
     this.prober.stop();
+    this.repeater?.stop();
   }
 
   private schedule(): void {
@@ -86,6 +99,7 @@ export class Publisher {
       });
       for (const [kind, journal] of Object.entries(this.journals))
         journal.record(changes.filter(({ object }) => object.kind === kind));
+      for (const { object } of changes) this.repeatLater(object);
     } catch (error) {
       this.log.error({ err: error }, "filtering failed, so reads pass through");
       serving = false;
@@ -93,6 +107,27 @@ export class Publisher {
     if (serving === this.serving) return;
     this.serving = serving;
     for (const listener of this.listeners) listener();
+  }
+
+  private repeatLater(object: KubeObject): void {
+    if (!this.repeater || !this.serving) return;
+    const services =
+      object.kind === "Ingress"
+        ? backendsOf(object as Ingress).map(({ namespace, service }) => `${namespace}/${service}`)
+        : [serviceKeyOf(object)];
+    for (const service of services) if (service !== undefined) this.repeater.note(service);
+  }
+
+  private repeat(services: ReadonlySet<string>): void {
+    if (!this.serving) return;
+    const journal = this.journals.EndpointSlice;
+    const routed = [...services].filter((key) => {
+      const [namespace = "", name = ""] = key.split("/");
+      return [...this.surroundings.context.view.routeObjectsOf(namespace, name)].length > 0;
+    });
+    journal.record(
+      routed.flatMap((service) => restamp(this.view.slicesOf(service), String(journal.version))),
+    );
   }
 
   private onHealthChange(target: ProbeTarget, isDown: boolean): void {

@@ -47,6 +47,11 @@ export class FilteredView {
     return this.narrowed;
   }
 
+  /** As the controller sees them. */
+  slicesOf(service: string): readonly EndpointSlice[] {
+    return this.shown.get(service)?.slices ?? [];
+  }
+
   /** Notes which Services a change in the cache can affect. */
   noteChange(before: KnownObject | undefined, after: KnownObject | undefined): void {
     for (const object of [before, after]) {

@@ -81,7 +81,7 @@ ${estimate && markup`<p class="soft">Figures are estimates: shares of a route's 
 <tbody>${routes.map((route) => rowOf(digest.rowOf(route), estimate))}</tbody></table></div>`;
 }
 
-function rowOf({ route, why, gain, cost, remedies, todo }: Row, total: TotalEstimate | undefined): Markup {
+function rowOf({ route, why, gain, cost, todo }: Row, total: TotalEstimate | undefined): Markup {
   const { rank, verdict, forecast, reasons, kind, namespace, name } = route;
   const number = (value: number | undefined, shown: string | number | undefined): Markup =>
     markup`<td data-value="${value}">${shown}</td>`;
@@ -101,6 +101,6 @@ function rowOf({ route, why, gain, cost, remedies, todo }: Row, total: TotalEsti
   const noGain = reasons.some(({ code }) => code === "no-gain") ? gain.slice(0, 1) : [];
   return markup`<tr data-verdict="${verdict}">${number(rank, rank)}<td><span class="verdict ${verdict}">${verdict}</span></td>
 <td class="text"><b>${namespace}/${name}</b> <div class="soft">${kind} ${targetOf(route)}</div></td>${figures}
-<td class="text wide"><dl>${detail("Why", why)}${detail("Gain", noGain)}${detail("Cost", cost)}${detail("Do", rank ? todo : [...todo, ...remedies])}</dl></td></tr>
+<td class="text wide"><dl>${detail("Why", why)}${detail("Gain", noGain)}${detail("Cost", cost)}${detail("Do", todo)}</dl></td></tr>
 `;
 }

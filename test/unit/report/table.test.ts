@@ -40,10 +40,12 @@ test("the table leads with a summary, then the findings by rank with their gain,
   expect(stdout).toMatch(/^40 routes: 1 broken, \d+ bypassed.*\nEstimate for 39 routes, by traffic/);
   expect(stdout).toMatch(/^1\. +broken +Ingress media\/live/m);
   expect(stdout).toMatch(
-    /^2\. +bypassed +Ingress shop\/storefront.*\n +Why .*\n +Gain .*1,200\.00, for 60 TB.*\n.*67% → 0%.*\n +Do .*service-upstream=true/m,
+    /^2\. +bypassed +Ingress shop\/storefront.*\n +Why .*\n +Gain .*1,200\.00, for 60 TB.*\n.*67% → 0%.*\n +Cost +ingress-nginx keeps its connections(.*\n){4} +Do .*service-upstream=true/m,
   );
-  expect(stdout).toMatch(/Cost .*2 times an even share/);
-  expect(stdout.match(/\[pooled-connections\]/g)).toHaveLength(1);
+  expect(stdout).toMatch(/Cost .*\n.*2 times an even share/);
+  expect(stdout).toMatch(/^3\..*(\n.*){4}Cost +As above: \[pooled-connections\]/m);
+  expect(stdout.match(/Cost +ingress-nginx keeps its connections/g)).toHaveLength(1);
+  expect(stdout.match(/Set upstream-keepalive-time/g)).toHaveLength(1);
 });
 
 test.each([
@@ -124,7 +126,7 @@ describe("audit NAME", () => {
   test.each([
     ["payments/api", /Gateway ingress\/edge has the class edge.*set traefik\.io\/service\.nativelb=true/],
     ["ingressroute/uploads", /Its switch is the field nativeLB/],
-    ["search", /Verdict honoured.*upstream-keepalive-time.*What to do/],
+    ["search", /Verdict honoured.*\[pooled-connections\].*What to do.*upstream-keepalive-time/],
     ["live", /Verdict broken.*Forecast None/],
   ])("%s", async (name, words) => {
     expect(await oneLine(name)).toMatch(words);

@@ -107,18 +107,3 @@ describe.each(IDS)("%s's switch", (id) => {
     expect(outcomeOf(objects).edits).toEqual({ [`${on}/web`]: { [key]: null } });
   });
 });
-
-test.each([
-  ["ingress-nginx", "upstream-keepalive-time"],
-  ["f5-nginx", "nginx.org/keepalive"],
-  ["haproxy-ingress", "config-backend"],
-  ["traefik", "maxIdleConnsPerHost"],
-  ["traefik-nginx", "maxIdleConnsPerHost"],
-  ["kong", "upstream_keepalive_max_requests"],
-] as const)("a route switched for %s carries the cost of pooling, and names %s", (id, knob) => {
-  for (const objects of [oneRoute(id), applied(oneRoute(id)), oneRoute(id, { value: "true" })]) {
-    expect(outcomeOf(objects).codes).toContain("pooled-connections");
-    expect(outcomeOf(objects).text).toContain(knob);
-  }
-  expect(outcomeOf(oneRoute(id, { value: "false" })).codes).not.toContain("pooled-connections");
-});

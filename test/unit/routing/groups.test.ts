@@ -31,7 +31,6 @@ describe("an Ingress with two backends", () => {
 
   describe.each<[string, KnownObject[]]>([
     ["missing", []],
-    ["headless", [service({ name: "api", spec: { clusterIP: "None" } })]],
     ["opted out", [service({ name: "api", annotations: NEVER })]],
     ["pinned by client address", [service({ name: "api", spec: { sessionAffinity: "ClientIP" } })]],
   ])("whose other Service is %s", (_state, api) => {
@@ -41,6 +40,31 @@ describe("an Ingress with two backends", () => {
         isShared ? SHARED : "bypassed dials-pods",
       );
       expect(edited(twoBackends(id, ...api))).toEqual(isShared ? [] : ["Service/web"]);
+    });
+  });
+
+  describe.each([{ clusterIP: "None" }, { type: "ExternalName" }])("whose other Service has %j", (spec) => {
+    const api = nearService({ name: "api", spec });
+
+    test.each(IDS.filter((id) => id !== "ingress-nginx"))(
+      "is held back for %s only if the switch is on the Ingress",
+      (id) => {
+        expect(edited(twoBackends(id, api))).toEqual(INSTALLS[id].on === "Ingress" ? [] : ["Service/web"]);
+      },
+    );
+
+    test("is switched for ingress-nginx, which goes on dialling that Service's pods", () => {
+      const after = planOf(applied(twoBackends("ingress-nginx", api)));
+      expect(verdictsOf(after)).toEqual({
+        "web>web": HONOURED,
+        "web>api": `unsafe ${spec.type ? "external-name" : "headless"}`,
+      });
+      expect(after.edits).toEqual([]);
+    });
+
+    test("does not bring the switch to an Ingress that has only that Service", () => {
+      const alone = ingress({ name: "alone", backends: ["api:80"] });
+      expect(edited(twoBackends("ingress-nginx", api, alone))).toEqual(["Ingress/web"]);
     });
   });
 

@@ -165,7 +165,12 @@ test("no group is left half switched, and none is switched over a route that obj
       after.find(({ kind, metadata }) => kind === "Service" && metadata.name === hop.service);
     const on = (object: KnownObject | undefined, key: string) => object?.metadata.annotations?.[key];
     const carrierOf = (hop: Hop) => (INSTALLS[hop.id].on === "Service" ? serviceOf(hop) : hop.ingress);
-    const hops = hopsOf(after);
+    // ingress-nginx ignores its switch for a Service without a ClusterIP.
+    const isIgnored = (hop: Hop) => {
+      const { clusterIP, type } = (serviceOf(hop) as Service | undefined)?.spec ?? {};
+      return hop.id === "ingress-nginx" && (clusterIP === "None" || type === "ExternalName");
+    };
+    const hops = hopsOf(after).filter((hop) => !isIgnored(hop));
     const switched = hops.filter((hop) => on(carrierOf(hop), MARK)?.includes(`"${INSTALLS[hop.id].key}"`));
     for (const hop of hops.filter((to) => switched.some((from) => reaches(from, to)))) {
       const [service, { key }] = [serviceOf(hop), INSTALLS[hop.id]];

@@ -17,7 +17,10 @@ import { outcomeOf, summaryOf } from "./planning.js";
 function remarksOn(objects: KnownObject[]): string[] {
   return outcomeOf(objects)
     .codes.slice(1)
-    .filter((code) => code !== "pooled-connections" && code !== "no-sidecar-fits");
+    .filter(
+      (code) =>
+        !["pooled-connections", "lost-health-checks", "slow-updates", "no-sidecar-fits"].includes(code),
+    );
 }
 
 test.each<[Id, Situation, string]>([

@@ -1,0 +1,153 @@
+import { describe, expect, test } from "@jest/globals";
+import type { KnownObject } from "../../../routing/objects.js";
+import { controllerPod } from "../support/objects.js";
+import { HAPROXY, IDS, INSTALLS, NGINX, oneRoute, TRAEFIK, type Id, type Situation } from "./installs.js";
+import { applied, KEYS, outcomeOf, planOf, POLICY } from "./planning.js";
+
+const POOLED = "pooled-connections";
+const UNCHECKED = "lost-health-checks";
+const SLOW = "slow-updates";
+const NO_REUSE = "--serversTransport.maxIdleConnsPerHost=-1";
+
+const reasonsOf = (objects: KnownObject[]) => planOf(objects).routes[0]?.reasons ?? [];
+const reasonIn = (objects: KnownObject[], code: string) =>
+  reasonsOf(objects).find((each) => each.code === code);
+
+function withFilter(objects: KnownObject[]): KnownObject[] {
+  const initContainers = [{ name: "nearhop", args: ["sidecar", "filter"] }];
+  return objects.map((object) =>
+    object.kind === "Pod" ? { ...object, spec: { ...object.spec, initContainers } } : object,
+  );
+}
+
+/** A second pod of ingress-nginx, as during a rollout. */
+function otherPod(...args: string[]): KnownObject {
+  const { image, tag, args: own } = INSTALLS["ingress-nginx"];
+  return controllerPod(`${image}:${tag}`, [...own, ...args], { name: "other" });
+}
+
+describe("pooled connections", () => {
+  test.each<[Id, RegExp]>([
+    ["ingress-nginx", /controller\.config\.upstream-keepalive-time=2s.*WebSockets/],
+    ["f5-nginx", /nginx\.org\/proxy-set-headers: "Connection: close".*WebSockets/],
+    ["haproxy-ingress", /config-backend: "option http-server-close".*WebSockets/],
+    ["traefik", /maxIdleConnsPerHost=-1.*WebSockets/],
+    ["traefik-nginx", /^Use the filter/],
+    ["kong", /upstream_keepalive_max_requests[^.]*\.$/],
+  ])("are a cost of %s's switch, planned or set, with the remedy %s", (id, remedy) => {
+    for (const objects of [oneRoute(id), applied(oneRoute(id)), oneRoute(id, { value: "true" })])
+      expect(reasonIn(objects, POOLED)?.action).toMatch(remedy);
+    expect(reasonIn(oneRoute(id, { value: "false" }), POOLED)).toBeUndefined();
+  });
+
+  test.each<[Id, Situation]>([
+    ["ingress-nginx", { config: { "upstream-keepalive-time": "2s" } }],
+    ["ingress-nginx", { config: { "upstream-keepalive-time": "10" } }],
+    ["ingress-nginx", { config: { "upstream-keepalive-time": "1500ms" } }],
+    ["ingress-nginx", { config: { "upstream-keepalive-connections": "0" } }],
+    ["ingress-nginx", { ingress: { [`${NGINX}connection-proxy-header`]: "close" } }],
+    ["f5-nginx", { ingress: { "nginx.org/proxy-set-headers": "X-Team: shop, connection:  Close" } }],
+    ["f5-nginx", { tag: "5.4.0" }],
+    [
+      "haproxy-ingress",
+      { ingress: { [`${HAPROXY}config-backend`]: "retries 1\n  option http-server-close\n" } },
+    ],
+    ["haproxy-ingress", { service: { "ingress.kubernetes.io/config-backend": "option httpclose" } }],
+    ["haproxy-ingress", { config: { "config-defaults": "option http-server-close" } }],
+    ["traefik", { args: [NO_REUSE] }],
+    ["traefik", { args: [NO_REUSE.toLowerCase()] }],
+  ])("are no cost with %s and %j, and the route is still switched", (id, situation) => {
+    const { codes, edits } = outcomeOf(oneRoute(id, situation));
+    expect(codes).not.toContain(POOLED);
+    expect(Object.values(edits)).toEqual([{ [INSTALLS[id].key]: "true" }]);
+  });
+
+  test.each<[Id, Situation]>([
+    ["ingress-nginx", { config: { "upstream-keepalive-time": "11s" } }],
+    ["ingress-nginx", { config: { "upstream-keepalive-time": "5m" } }],
+    ["ingress-nginx", { config: { "upstream-keepalive-timeout": "2" } }],
+    ["ingress-nginx", { config: { "upstream-keepalive-time": "2s" }, tag: "v1.1.3" }],
+    ["f5-nginx", { ingress: { "nginx.org/proxy-set-headers": "X-Connection: close" } }],
+    ["f5-nginx", { tag: "5.4.0", config: { keepalive: "32" } }],
+    ["haproxy-ingress", { ingress: { [`${HAPROXY}config-backend`]: "# option http-server-close" } }],
+    ["haproxy-ingress", { ingress: { [`${HAPROXY}config-backend`]: "no option http-server-close" } }],
+    ["traefik", { args: ["--serversTransport.maxIdleConnsPerHost=2"] }],
+    ["traefik", { args: [NO_REUSE], service: { [`${TRAEFIK}service.serverstransport`]: "own@file" } }],
+    ["traefik-nginx", { args: [NO_REUSE] }],
+  ])("stay a cost with %s and %j", (id, situation) => {
+    expect(outcomeOf(oneRoute(id, situation)).codes).toContain(POOLED);
+  });
+});
+
+describe("lost health checks", () => {
+  test("are a cost only where the controller has any by default", () => {
+    const losers = IDS.filter((id) => reasonIn(oneRoute(id), UNCHECKED));
+    expect(losers).toEqual(["ingress-nginx", "f5-nginx", "haproxy-ingress", "traefik-nginx"]);
+    const off = { ingress: { [`${NGINX}proxy-next-upstream`]: "off" } };
+    expect(reasonIn(oneRoute("ingress-nginx", off), UNCHECKED)).toBeUndefined();
+  });
+
+  test("haproxy-ingress is told to stop checking the ClusterIP, until it has", () => {
+    const unchecked = { ingress: { [`${HAPROXY}health-check-interval`]: "" } };
+    expect(reasonIn(oneRoute("haproxy-ingress"), UNCHECKED)?.action).toContain('health-check-interval: ""');
+    expect(reasonIn(oneRoute("haproxy-ingress", unchecked), UNCHECKED)?.action).toMatch(/^Use the filter/);
+  });
+});
+
+describe("a filtered ingress-nginx", () => {
+  const filtered = (...args: string[]) => withFilter(oneRoute("ingress-nginx", { args }));
+
+  test.each([
+    [[], "up to 4.3 s"],
+    [["--sync-rate-limit=0.5"], "up to 3 s"],
+    [["--sync-rate-limit", "2"], "up to 2.5 s"],
+  ])("with %j is asked for a higher rate", (args, cause) => {
+    expect(reasonIn(filtered(...args), SLOW)).toMatchObject({
+      message: expect.stringContaining(cause),
+      action: expect.stringContaining("controller.extraArgs.sync-rate-limit=10"),
+    });
+  });
+
+  test("has no cost once every pod has that", () => {
+    expect(outcomeOf(filtered("--sync-rate-limit=10")).codes).toEqual(["sidecar"]);
+    expect(reasonIn(withFilter([...filtered("--sync-rate-limit=10"), otherPod()]), SLOW)).toBeDefined();
+  });
+
+  test("is asked for it as soon as the filter is advised, and not for a switch", () => {
+    const tuned = { ingress: { [`${NGINX}load-balance`]: "ewma" } };
+    expect(outcomeOf(oneRoute("ingress-nginx", tuned)).codes).toEqual([
+      "tuned-balancing",
+      "filter-would-do",
+      SLOW,
+    ]);
+    expect(reasonIn(oneRoute("ingress-nginx"), SLOW)).toBeUndefined();
+  });
+});
+
+test.each<[string[], boolean]>([
+  [[], true],
+  [["--providers.providersthrottleduration=5"], true],
+  [["--providers.providersThrottleDuration=500ms"], false],
+  [["--providers.providersThrottleDuration=1s"], false],
+  [["--configFile=/traefik.yaml"], false],
+])("a filtered Traefik with %j is asked for a shorter throttle: %s", (args, isAsked) => {
+  const action = reasonIn(withFilter(oneRoute("traefik", { args })), SLOW)?.action;
+  expect(action).toEqual(isAsked ? expect.stringContaining("providersThrottleDuration=500ms") : undefined);
+});
+
+describe("the filter is not advised", () => {
+  const strict = { service: { [KEYS]: "kubernetes.io/hostname" } };
+
+  test.each<[string, KnownObject[]]>([
+    ["where a switch goes round it", withFilter(oneRoute("ingress-nginx", { value: "true" }))],
+    ["where only some pods have it yet", [...withFilter(oneRoute("ingress-nginx", strict)), otherPod()]],
+    ["where the policy asks for the Service", oneRoute("ingress-nginx", { service: { [POLICY]: "always" } })],
+    ["for a controller that it does not support", oneRoute("kong")],
+  ])("%s", (_where, objects) => {
+    const reasons = reasonsOf(objects);
+    expect(reasons.map(({ code }) => code)).toContain(POOLED);
+    expect(
+      reasons.filter(({ code, action }) => code === "filter-would-do" || action?.includes("filter")),
+    ).toEqual([]);
+  });
+});
