@@ -20,5 +20,6 @@ export default {
   projects: [
     { ...shared, displayName: "unit", testMatch: ["<rootDir>/test/unit/**/*.test.ts"] },
     { ...shared, displayName: "cluster", testMatch: ["<rootDir>/test/cluster/**/*.test.ts"] },
+    { ...shared, displayName: "controllers", testMatch: ["<rootDir>/test/controllers/*.test.ts"] },
   ],
 };

@@ -11,7 +11,7 @@ import {
   type HazardRule,
   type Lookup,
 } from "./annotations.js";
-import type { Controller, Cost, RouteContext, Settings } from "./controller.js";
+import type { Controller, Cost, RouteContext, Settings, SlowUpdates } from "./controller.js";
 import { goBoolean } from "./flags.js";
 
 const CONTROLLER_NAME = "haproxy-ingress.github.io/controller";
@@ -73,6 +73,15 @@ function podChecks(route: RouteContext): Cost {
   };
 }
 
+function slowUpdates({ settings: { flags } }: RouteContext): SlowUpdates | undefined {
+  const rate = Number(flags.text("rate-limit-update") ?? 0.5);
+  if (!(rate < 1)) return undefined;
+  return {
+    seconds: 1 / rate,
+    action: "Set --rate-limit-update=1 (chart value controller.extraArgs.rate-limit-update=1).",
+  };
+}
+
 export const haproxyIngress: Controller = {
   id: "haproxy-ingress",
   claim: { controllerName: CONTROLLER_NAME, names: ["haproxy"], precedence: "annotation" },
@@ -90,7 +99,7 @@ export const haproxyIngress: Controller = {
   program: "haproxy-ingress-controller",
   prefixes: PREFIXES,
   configMapFlag: "configmap",
-  filter: { apiFlags: ["apiserver-host", "kubeconfig"] },
+  filter: { apiFlags: ["apiserver-host", "kubeconfig"], slowUpdates },
   readsClassConfigMap: true,
   switch: {
     on: "Ingress",

@@ -16,6 +16,7 @@ CONDA_PROGRAMS=(
 )
 DEBIAN_PROGRAMS=(
   chromium:chromium
+  dnsmasq:dnsmasq-base
   ip:iproute2
   nft:nftables
   openssl:openssl

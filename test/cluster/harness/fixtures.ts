@@ -49,6 +49,8 @@ export interface IngressOptions extends V1IngressSpec {
   host?: string;
   /** Default: the Ingress's name. */
   service?: string;
+  /** Default 80. */
+  port?: number;
   /** Default `/`. */
   path?: string;
   /** Default `Prefix`. */
@@ -56,18 +58,19 @@ export interface IngressOptions extends V1IngressSpec {
   annotations?: Record<string, string>;
 }
 
-/** One rule to port 80 of a Service. Other options, such as `ingressClassName` and `tls`, go into the spec. */
+/** One rule to a Service. Other options, such as `ingressClassName` and `tls`, go into the spec. */
 export function ingress(key: string, options: IngressOptions = {}): Manifest<"Ingress"> {
   const { name } = parseKey(key);
   const {
     host = `${name}.test`,
     service = name,
+    port = 80,
     path = "/",
     pathType = "Prefix",
     annotations,
     ...spec
   } = options;
-  const paths = [{ path, pathType, backend: { service: { name: service, port: { number: 80 } } } }];
+  const paths = [{ path, pathType, backend: { service: { name: service, port: { number: port } } } }];
   return manifest("Ingress", key, {
     metadata: { annotations },
     spec: { rules: [{ host, http: { paths } }], ...spec },

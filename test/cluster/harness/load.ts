@@ -1,7 +1,7 @@
 import { generate, send, type LoadOptions, type Sample } from "../programs/load.js";
 import type { Cluster, Place } from "./cluster.js";
 import { TEST_PROGRAMS } from "./paths.js";
-import { eventually } from "./wait.js";
+import { eventually, type Patience } from "./wait.js";
 
 export interface SteadyLoad {
   /** Grows while the load runs. */
@@ -45,11 +45,11 @@ export function startLoad(options: LoadOptions): SteadyLoad {
 }
 
 /** Waits until a route answers 200. */
-export async function waitForRoute(options: LoadOptions): Promise<void> {
+export async function waitForRoute(options: LoadOptions, patience?: Patience): Promise<void> {
   await eventually(async () => {
     const { status, body } = await send(options);
     if (status !== 200) throw new Error(`${options.host ?? options.url} answers ${status}: ${body}`);
-  });
+  }, patience);
 }
 
 export function failures(samples: Sample[]): Sample[] {

@@ -19,6 +19,7 @@ import { WebSocket } from "ws";
  * @property {boolean} [keepAlive] Default true.
  * @property {number} [pauseMs] Between requests on one connection. Default 0.
  * @property {number} [perSecond] Sends at this rate whatever the answers, on as many connections as that takes.
+ * @property {boolean} [resends] As a browser does, sends a request once more if an idle connection closed under it.
  * @property {number} [holdMs] For a `ws:` URL, how long to stay connected before the one message. Default 0.
  * @property {number} [timeoutMs] For each request. Default 2,000.
  */
@@ -61,7 +62,9 @@ export function send({ url, host, path, method, headers, body, ca, timeoutMs = 2
     });
     const timer = setTimeout(() => request.destroy(new Error("timed out")), timeoutMs);
     request.on("close", () => clearTimeout(timer));
-    request.on("error", reject).end(body);
+    request
+      .on("error", (error) => reject(Object.assign(error, { wasReused: request.reusedSocket })))
+      .end(body);
   });
 }
 
@@ -139,7 +142,7 @@ function exchange({ url, host, holdMs = 0, timeoutMs = 2000 }) {
 async function sample(options, agent) {
   const at = Date.now();
   const start = performance.now();
-  const outcome = await (options.url.startsWith("ws:") ? exchange(options) : send(options, agent)).then(
+  const outcome = await attempt(options, agent).then(
     ({ status, headers }) => ({
       status,
       pod: headers["x-pod"]?.toString(),
@@ -148,6 +151,19 @@ async function sample(options, agent) {
     (error) => ({ status: 0, error: String(error) }),
   );
   return { at, ms: performance.now() - start, ...outcome };
+}
+
+/**
+ * @param {LoadOptions} options
+ * @param {http.Agent} agent
+ * @returns {Promise<Reply>}
+ */
+function attempt(options, agent) {
+  if (options.url.startsWith("ws:")) return exchange(options);
+  return send(options, agent).catch((error) => {
+    if (options.resends && error.wasReused && error.code === "ECONNRESET") return send(options);
+    throw error;
+  });
 }
 
 /** @param {string} url */

@@ -124,15 +124,18 @@ describe("a filtered ingress-nginx", () => {
   });
 });
 
-test.each<[string[], boolean]>([
-  [[], true],
-  [["--providers.providersthrottleduration=5"], true],
-  [["--providers.providersThrottleDuration=500ms"], false],
-  [["--providers.providersThrottleDuration=1s"], false],
-  [["--configFile=/traefik.yaml"], false],
-])("a filtered Traefik with %j is asked for a shorter throttle: %s", (args, isAsked) => {
-  const action = reasonIn(withFilter(oneRoute("traefik", { args })), SLOW)?.action;
-  expect(action).toEqual(isAsked ? expect.stringContaining("providersThrottleDuration=500ms") : undefined);
+test.each<[Id, string[], string?]>([
+  ["traefik", [], "providersThrottleDuration=500ms"],
+  ["traefik-nginx", ["--providers.providersthrottleduration=5"], "providersThrottleDuration=500ms"],
+  ["traefik", ["--providers.providersThrottleDuration=500ms"], undefined],
+  ["traefik", ["--providers.providersThrottleDuration=1s"], undefined],
+  ["traefik", ["--configFile=/traefik.yaml"], undefined],
+  ["haproxy-ingress", [], "controller.extraArgs.rate-limit-update=1"],
+  ["haproxy-ingress", ["--rate-limit-update=1"], undefined],
+  ["f5-nginx", [], undefined],
+])("a filtered %s with %j is asked for %s", (id, args, setting) => {
+  const action = reasonIn(withFilter(oneRoute(id, { args })), SLOW)?.action;
+  expect(action).toEqual(setting && expect.stringContaining(setting));
 });
 
 describe("the filter is not advised", () => {

@@ -1,0 +1,32 @@
+import { Rig } from "./rig/rig.js";
+import { selectControllers } from "./rig/selection.js";
+import { hazardScenario } from "./scenarios/hazards.js";
+import { strictKeysScenario } from "./scenarios/strict-keys.js";
+import { switchingScenario } from "./scenarios/switching.js";
+import { filterScenario } from "./scenarios/with-filter.js";
+import { proxyScenario } from "./scenarios/with-proxy.js";
+import { remedyScenario, switchScenario } from "./scenarios/with-switch.js";
+
+const { NEARHOP_CONTROLLERS = "", NEARHOP_CONTROLLERS_FROM } = process.env;
+
+for (const selected of selectControllers(
+  NEARHOP_CONTROLLERS.split(" ").filter(Boolean),
+  NEARHOP_CONTROLLERS_FROM,
+)) {
+  const { id, switch: own, isProxied } = selected.data;
+  describe(id, () => {
+    const rig = new Rig(selected);
+    beforeAll(() => rig.start());
+    afterAll(() => rig.stop());
+
+    describe("at rest", () => switchingScenario(rig));
+    if (own) {
+      describe("with the switch", () => switchScenario(rig, own));
+      describe("with a hazard", () => hazardScenario(rig, own));
+      describe("with a remedy", () => remedyScenario(rig, own));
+    }
+    describe("with the filter", () => filterScenario(rig));
+    if (isProxied) describe("with the proxy", () => proxyScenario(rig));
+    describe("with strict keys", () => strictKeysScenario(rig));
+  });
+}

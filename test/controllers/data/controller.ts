@@ -1,0 +1,106 @@
+import type { V1ServiceSpec } from "@kubernetes/client-node";
+
+/** What a route has beyond a plain Ingress and Service. In a value, `$SERVICE` stands for the Service's name. */
+export interface Extras {
+  onIngress?: Record<string, string>;
+  onService?: Record<string, string>;
+  spec?: V1ServiceSpec;
+  /** The port that the Ingress names. Default 80. */
+  port?: number;
+}
+
+/** Where a burst of requests went. Only `blocks reloads` harms other routes. */
+export type Outcome = "every zone" | "own zone" | "one pod" | "fails" | "blocks reloads";
+
+/** A reason to hold the switch back, and what shows it to be one. */
+export interface HazardCase extends Extras {
+  code: string;
+  /** The requests to send, and the pods to send them to: see scenarios/trials.ts. Default `parallel`. */
+  trial?: "parallel" | "cookie" | "one client" | "sick near pod" | "slow" | "no near pod" | "no pod";
+  /** Without the switch. Default `every zone`. */
+  held?: Outcome;
+  /** With the switch set by hand. */
+  switched: Outcome;
+}
+
+/** Something that the user sets and nearhop only advises. */
+export interface Remedy extends Extras {
+  /** Chart values, or for Traefik arguments. */
+  settings?: string[];
+}
+
+export interface Chart {
+  /** The release's name, which its service account also gets. */
+  release: string;
+  /** Where the suite departs from the chart's defaults. */
+  values?: string[];
+  helmFlags?: string[];
+  podLabels: string;
+  podAnnotations: string;
+  /** The values for a pod on each node. */
+  daemonSet: string[];
+  /** The values that put those pods on the host network, and the port that they then listen on. */
+  hostNetwork?: { values: string[]; port: number };
+}
+
+export interface ControllerData {
+  /** As audit reports it. */
+  id: string;
+  className: string;
+  /** Unset for Traefik, which runs from the harness's manifests. */
+  chart?: Chart;
+  /** How long after a change it may still hold the next one back, with default settings. */
+  busyMs: number;
+  sticky: Extras;
+  /** What a route needs to carry WebSockets. */
+  webSockets?: Extras;
+  switch?: {
+    on: "Ingress" | "Service";
+    key: string;
+    /** Against pooled connections. Audit advises the first. */
+    remedies: (Remedy & { breaksWebSockets?: boolean })[];
+    /** Whether it retries or checks pods by default, which the switch ends. */
+    checksPods: boolean;
+    /** Against checking the ClusterIP as if it were a pod. */
+    checkRemedy?: Extras;
+    /** Whether the oldest Ingress of a Service decides for the rest. */
+    sharesUpstreams?: boolean;
+    hazards: HazardCase[];
+    /** What the controller needs to serve those routes without the switch. */
+    hazardSettings?: string[];
+    /** Whether a value that is neither true nor false drops the route. */
+    isStrict?: boolean;
+  };
+  /** What audit asks for beside the filter. */
+  filterSettings?: string[];
+  /** Whether to run the `proxy` sidecar in front of it. */
+  isProxied?: boolean;
+}
+
+export const HEADLESS = { code: "headless", spec: { clusterIP: "None" } } satisfies Partial<HazardCase>;
+/** The suite makes this a name for a far pod. */
+export const FAR_NAME = "far.test";
+export const EXTERNAL_NAME = {
+  code: "external-name",
+  spec: { type: "ExternalName", externalName: FAR_NAME, ports: [{ port: 8080 }] },
+  port: 8080,
+} satisfies Partial<HazardCase>;
+export const TARGET_PORT = {
+  code: "port-not-on-service",
+  spec: { ports: [{ name: "http", port: 80, targetPort: 8080 }] },
+  port: 8080,
+} satisfies Partial<HazardCase>;
+export const HTTP2_PORT: V1ServiceSpec = { ports: [{ name: "http", port: 80, targetPort: 8081 }] };
+
+export const LOCAL_BLACK_HOLE = {
+  code: "local-black-hole",
+  spec: { internalTrafficPolicy: "Local" },
+  trial: "no near pod",
+  switched: "fails",
+} satisfies HazardCase;
+
+/** These come from kube-proxy, so they are the same with every controller. */
+export const SERVICE_HAZARDS: HazardCase[] = [
+  { code: "client-ip-affinity", spec: { sessionAffinity: "ClientIP" }, switched: "one pod" },
+  LOCAL_BLACK_HOLE,
+];

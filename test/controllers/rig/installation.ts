@@ -1,0 +1,151 @@
+// One controller on the test cluster: from its chart, or for Traefik from the harness's manifests.
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import type { V1Pod } from "@kubernetes/client-node";
+import { helm } from "../../cluster/harness/helm.js";
+import { eventually, isReady, traefik, type Cluster } from "../../cluster/harness/index.js";
+import { keyOf } from "../../cluster/harness/kinds.js";
+import type { Chart } from "../data/controller.js";
+import type { Selected } from "./selection.js";
+
+const NAMESPACE = "ingress";
+const SIDECAR = "nearhop.dev/sidecar";
+const FRONT = "nearhop.dev/front";
+const RESTART = "restarted";
+// Some charts wait 10 s before the first probe, and ingress-nginx as long again before it exits.
+const ROLLOUT = { timeoutMs: 180_000, intervalMs: 250 };
+
+export interface Setup {
+  sidecar?: "filter" | "proxy";
+  /** Chart values, or for Traefik arguments. */
+  settings?: string[];
+  /** A pod on each node. Otherwise they all run on n1. */
+  isDaemonSet?: boolean;
+}
+
+export class Installation {
+  /** `namespace/name` of the service account. */
+  readonly account: string;
+  private setup?: Setup;
+  private restarts = 0;
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly selected: Selected,
+  ) {
+    this.account = `${NAMESPACE}/${selected.data.chart?.release ?? "traefik"}`;
+  }
+
+  /** Installs or upgrades it, and returns once only pods of this set-up are left, all ready. */
+  async configure(setup: Setup): Promise<void> {
+    if (isDeepStrictEqual(setup, this.setup)) return;
+    await this.rollOut(setup);
+  }
+
+  /** Replaces its pods and changes nothing else. */
+  async restart(): Promise<void> {
+    this.restarts++;
+    await this.rollOut(this.setup ?? {});
+  }
+
+  /** Without those of its chart's Jobs. */
+  async pods(): Promise<V1Pod[]> {
+    const all = await this.cluster.api.list("Pod", NAMESPACE);
+    return all.filter(({ metadata }) => metadata?.ownerReferences?.[0]?.kind !== "Job");
+  }
+
+  async service() {
+    const services = await this.cluster.api.list("Service", NAMESPACE);
+    const service = services.find(({ spec }) => spec?.ports?.some(({ port }) => port === 80));
+    if (!service) throw new Error(`No Service in ${NAMESPACE} has port 80.`);
+    return service;
+  }
+
+  /** Its node ports on n1, which outlast its pods. */
+  async entry(): Promise<{ http: string; tls: string; webSocket: string }> {
+    const { spec } = await this.service();
+    const at = (wanted: number) =>
+      `${this.cluster.network.node("n1").address}:${spec?.ports?.find(({ port }) => port === wanted)?.nodePort}`;
+    return { http: `http://${at(80)}`, tls: `https://${at(443)}`, webSocket: `ws://${at(80)}` };
+  }
+
+  private async rollOut(setup: Setup): Promise<void> {
+    const { data, folder } = this.selected;
+    this.setup = undefined;
+    await this.cluster.createNamespace(NAMESPACE);
+    if (data.chart && folder) await this.applyChart(data.chart, folder, setup);
+    else await this.applyTraefik(setup);
+    await eventually(() => this.checkRolledOut(setup), ROLLOUT);
+    this.setup = setup;
+  }
+
+  private async applyChart(chart: Chart, folder: string, { sidecar, settings = [], isDaemonSet }: Setup) {
+    const entry = (map: string, key: string, value: string) =>
+      `${map}.${key.replaceAll(".", "\\.")}=${value}`;
+    const values = [
+      ...(chart.values ?? []),
+      ...(isDaemonSet
+        ? [...chart.daemonSet, ...(chart.hostNetwork?.values ?? [])]
+        : [entry("controller.nodeSelector", "kubernetes.io/hostname", "n1")]),
+      ...(sidecar ? [entry(chart.podLabels, SIDECAR, sidecar)] : []),
+      ...(sidecar === "proxy" ? [entry(chart.podAnnotations, FRONT, "*")] : []),
+      entry(chart.podAnnotations, RESTART, `x${this.restarts}`),
+      ...settings,
+    ];
+    const upgrade = ["upgrade", "--install", "--reset-values", chart.release, join(folder, "chart")];
+    await helm(
+      this.cluster,
+      [...upgrade, ...(chart.helmFlags ?? []), ...values.map((each) => `--set=${each}`)],
+      NAMESPACE,
+    );
+  }
+
+  private async applyTraefik({ sidecar, settings = [], isDaemonSet }: Setup) {
+    const { api } = this.cluster;
+    await api.delete(isDaemonSet ? "Deployment" : "DaemonSet", this.account);
+    await api.applyAll(
+      traefik({
+        ...(isDaemonSet ? { kind: "DaemonSet" } : { node: "n1" }),
+        classes: ["traefik"],
+        isThrottled: true,
+        // Its chart sets the first too.
+        args: ["--entrypoints.websecure.http.tls", ...settings],
+        labels: sidecar && { [SIDECAR]: sidecar },
+        annotations: { [RESTART]: String(this.restarts), ...(sidecar === "proxy" && { [FRONT]: "*" }) },
+      }),
+    );
+    await api.patch("Service", this.account, { spec: { type: "NodePort" } });
+  }
+
+  private async checkRolledOut({ sidecar, isDaemonSet }: Setup): Promise<void> {
+    const { api } = this.cluster;
+    const [workload] = await api.list(isDaemonSet ? "DaemonSet" : "Deployment", NAMESPACE);
+    const status = {
+      observedGeneration: 0,
+      updatedReplicas: 0,
+      updatedNumberScheduled: 0,
+      ...workload?.status,
+    };
+    const pods = await this.pods();
+    const wanted =
+      workload?.spec && "replicas" in workload.spec
+        ? workload.spec.replicas
+        : this.cluster.network.nodes.length;
+    const isDone =
+      status.observedGeneration === workload?.metadata?.generation &&
+      status.updatedReplicas + status.updatedNumberScheduled === wanted &&
+      pods.length === wanted &&
+      pods.every((pod) => isReady(pod) && hasSidecar(pod) === Boolean(sidecar));
+    if (isDone) return;
+    const states = pods.map((pod) => [
+      keyOf(pod),
+      pod.status?.initContainerStatuses,
+      pod.status?.containerStatuses,
+    ]);
+    throw new Error(`The controller has not rolled out: ${JSON.stringify(states)}`);
+  }
+}
+
+function hasSidecar({ spec }: V1Pod): boolean {
+  return spec?.initContainers?.some(({ name }) => name === "nearhop") ?? false;
+}

@@ -1,0 +1,21 @@
+// The figures of a run, saved for table.js.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+
+export type Column = "stock" | "switch" | "switch and remedy" | "filter" | "filter and setting";
+
+export class Results {
+  private readonly figures: { event: string; column: Column; value: number }[] = [];
+
+  constructor(
+    private readonly id: string,
+    private readonly release: string,
+  ) {}
+
+  record(event: string, column: Column, value: number): void {
+    this.figures.push({ event, column, value });
+    const { id, release, figures } = this;
+    const folder = process.env.NEARHOP_RESULTS;
+    if (folder) writeFileSync(join(folder, `${id}.json`), JSON.stringify({ id, release, figures }));
+  }
+}
