@@ -53,7 +53,7 @@ function slowUpdates({ settings: { flags } }: RouteContext): SlowUpdates | undef
   return {
     seconds: 1 / syncRateOf(flags) + (missesChanges(flags) ? 2 : 1),
     action:
-      "Along with the filter, set --sync-rate-limit=10 (chart value controller.extraArgs.sync-rate-limit=10).",
+      "Set --sync-rate-limit=10 (chart value controller.extraArgs.sync-rate-limit=10), and keep it only while the sidecar runs.",
   };
 }
 

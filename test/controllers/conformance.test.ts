@@ -5,7 +5,7 @@ import { strictKeysScenario } from "./scenarios/strict-keys.js";
 import { switchingScenario } from "./scenarios/switching.js";
 import { filterScenario } from "./scenarios/with-filter.js";
 import { proxyScenario } from "./scenarios/with-proxy.js";
-import { remedyScenario, switchScenario } from "./scenarios/with-switch.js";
+import { checkRemedyScenario, remedyScenario, switchScenario } from "./scenarios/with-switch.js";
 
 const { NEARHOP_CONTROLLERS = "", NEARHOP_CONTROLLERS_FROM } = process.env;
 
@@ -24,6 +24,8 @@ for (const selected of selectControllers(
       describe("with the switch", () => switchScenario(rig, own));
       describe("with a hazard", () => hazardScenario(rig, own));
       describe("with a remedy", () => remedyScenario(rig, own));
+      const { checkRemedy } = own;
+      if (checkRemedy) describe("without checks", () => checkRemedyScenario(rig, checkRemedy));
     }
     describe("with the filter", () => filterScenario(rig));
     if (isProxied) describe("with the proxy", () => proxyScenario(rig));

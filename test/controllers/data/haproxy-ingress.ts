@@ -29,7 +29,7 @@ export const haproxyIngress: ControllerData = {
     hazards: [
       ...SERVICE_HAZARDS,
       { ...HEADLESS, switched: "blocks reloads" },
-      { ...EXTERNAL_NAME, held: "one pod", switched: "blocks reloads" },
+      { ...EXTERNAL_NAME, held: "one pod", switched: "fails" },
       { code: "blue-green", ...annotated("blue-green-balance", "app=web=1"), switched: "fails" },
       { code: "pod-only-health-check", ...annotated("health-check-port", "8081"), switched: "fails" },
       { code: "sticky-sessions", ...sticky, trial: "cookie", held: "one pod", switched: "own zone" },

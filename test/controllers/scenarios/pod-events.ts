@@ -85,23 +85,19 @@ export async function unreadyAndBack(rig: Rig, column?: Column) {
 /** Packets to the near pod are dropped, while its probes pass. */
 export async function silent(rig: Rig, column: Column) {
   const pod = await rig.backends.on("n1");
-  const times = { silent: 0, back: 0 };
+  let since = 0;
   const observed = await underLoad(rig, async (traffic) => {
     await traffic.landsOn("n1");
     const undo = await dropPacketsTo(rig.cluster, pod.key);
-    times.silent = Date.now();
+    since = Date.now();
     await sleep(HOLD_SECONDS * 1000);
     await undo();
-    times.back = Date.now();
     await traffic.landsOn("n1");
   });
   expect(landedOn(observed.sticky)).toEqual(["n4"]);
   return {
     failed: record(rig, `Near pod silent for ${HOLD_SECONDS} s: failed`, column, observed, failed),
-    outageSeconds: lastAfter(times.silent, failures(observed.near)),
-    lateSeconds: record(rig, "Answering again: last failed request (s)", column, observed, (samples) =>
-      lastAfter(times.back, failures(samples)),
-    ).near,
+    outageSeconds: lastAfter(since, failures(observed.near)),
   };
 }
 

@@ -1,8 +1,8 @@
 // The switch's price, and each remedy for it.
-import { eventually, failures, load } from "../../cluster/harness/index.js";
+import { dropPacketsTo, eventually, failures, load, sleep } from "../../cluster/harness/index.js";
 import type { ControllerData, Remedy } from "../data/controller.js";
 import type { Rig } from "../rig/rig.js";
-import { hostOf, merged } from "../rig/routes.js";
+import { hostOf, merged, SAME_NODE } from "../rig/routes.js";
 import { PER_SECOND, trafficRoutes } from "../rig/traffic.js";
 import { HOLD_SECONDS, replaced, rolled, silent, unreadyAndBack } from "./pod-events.js";
 
@@ -13,6 +13,8 @@ const OTHERS = { stock: "no-topology", sticky: "unsafe" };
 const CLOSING_RACE = 3;
 // Longer than any remedy lets a pooled connection live.
 const WEBSOCKET_MS = 4000;
+// Three checks, each 2 s after the last one timed out.
+const MARKED_DOWN_MS = 16_000;
 
 export function switchScenario(rig: Rig, { checksPods }: Switch): void {
   // New Services have new ClusterIPs, so no test inherits another's pooled connections.
@@ -52,7 +54,7 @@ export function switchScenario(rig: Rig, { checksPods }: Switch): void {
   });
 }
 
-export function remedyScenario(rig: Rig, { remedies, checkRemedy }: Switch): void {
+export function remedyScenario(rig: Rig, { remedies }: Switch): void {
   const cases = remedies.map((remedy, index) => ({ remedy, isAdvised: index === 0, words: wordsOf(remedy) }));
 
   test.each(cases)(
@@ -68,10 +70,9 @@ export function remedyScenario(rig: Rig, { remedies, checkRemedy }: Switch): voi
         return audit;
       });
       if (isAdvised) expect(before.action("near", "pooled-connections")).toContain(words);
-      if (checkRemedy) expect(before.action("near", "lost-health-checks")).toContain(wordsOf(checkRemedy));
 
       await rig.controller.configure(settings ? { settings } : {});
-      await rig.routes.put(trafficRoutes(rig, merged(extras, checkRemedy)));
+      await rig.routes.put(trafficRoutes(rig, extras));
       const { webSocket: url } = await rig.controller.entry();
       const held = await load({ url, host: hostOf("near-ws"), requests: 1, holdMs: WEBSOCKET_MS });
       expect(failures(held)).toHaveLength(breaksWebSockets ? 1 : 0);
@@ -84,13 +85,27 @@ export function remedyScenario(rig: Rig, { remedies, checkRemedy }: Switch): voi
       expect(unready.audit.route("near").codes).not.toContain("pooled-connections");
       if (!isAdvised) return;
 
-      const { failed, lateSeconds } = await silent(rig, "switch and remedy");
+      const { failed } = await silent(rig, "switch and remedy");
       expect(failed.near).toBeGreaterThan(PER_SECOND * (HOLD_SECONDS - 3));
-      if (!checkRemedy) return;
-      expect(lateSeconds).toBeLessThan(1);
-      expect(unready.audit.action("near", "lost-health-checks")).not.toContain(wordsOf(checkRemedy));
     },
   );
+}
+
+export function checkRemedyScenario(rig: Rig, remedy: Remedy): void {
+  test(`${wordsOf(remedy)} brings the route back as soon as a silent pod is`, async () => {
+    await rig.reset();
+    await rig.routes.put({ checked: SAME_NODE, unchecked: merged(SAME_NODE, remedy) });
+    const audit = await rig.audit();
+    expect(audit.action("checked", "lost-health-checks")).toContain(wordsOf(remedy));
+    expect(audit.action("unchecked", "lost-health-checks")).not.toContain(wordsOf(remedy));
+
+    const undo = await dropPacketsTo(rig.cluster, (await rig.backends.on("n1")).key);
+    await sleep(MARKED_DOWN_MS);
+    await undo();
+    const [checked, unchecked] = await Promise.all([rig.send("checked"), rig.send("unchecked")]);
+    expect(checked.map(({ status }) => status)).toContain(503);
+    expect(failures(unchecked)).toEqual([]);
+  });
 }
 
 /** As audit spells it. */
