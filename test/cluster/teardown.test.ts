@@ -46,8 +46,8 @@ test("stopping one of two clusters leaves nothing of it, and all of the other", 
   const [survivor] = await readyPods(second, "default/web");
   await first.runIn("n1", ["sh", "-c", "setsid sleep 600 >/dev/null 2>&1 &"]);
   const pids = (await Promise.all(namespacesOf(first.site).map(processesIn))).flat();
-  // The control plane, the kube-proxies, the pod and the stray.
-  expect(pids).toHaveLength(4 + 4 + 1 + 1);
+  // The control plane, the kube-proxies, the container with its parent, and the stray.
+  expect(pids).toHaveLength(4 + 4 + 2 + 1);
 
   await first.stop();
 
