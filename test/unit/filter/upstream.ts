@@ -7,11 +7,22 @@ export interface WireEvent {
   object: KubeObject & { code?: number };
 }
 
-/** The lists and watches of an API server, without selectors. Its versions count up from 1. */
+/** The lists and watches of an API server, which selects only by name. Its versions count up from 1. */
 export class Upstream {
   private readonly objects = new Map<string, KubeObject>();
   private readonly history: WireEvent[] = [];
   private readonly watches = new Map<ServerResponse, (object: KubeObject) => boolean>();
+
+  static kindOf(plural: string): string | undefined {
+    const others: Record<string, string> = {
+      leases: "Lease",
+      secrets: "Secret",
+      mutatingwebhookconfigurations: "MutatingWebhookConfiguration",
+    };
+    return (
+      Object.entries(RESOURCES).find(([, resource]) => resource.plural === plural)?.[0] ?? others[plural]
+    );
+  }
 
   put(object: KubeObject): void {
     const type = this.objects.has(keyOf(object)) ? "MODIFIED" : "ADDED";
@@ -34,11 +45,14 @@ export class Upstream {
   /** Returns false if the URL is no collection that it knows. */
   answer(url: string, response: ServerResponse): boolean {
     const { pathname, searchParams: query } = new URL(url, "https://api");
-    const [kind] = Object.entries(RESOURCES).find(([, { plural }]) => pathname.endsWith(`/${plural}`)) ?? [];
+    const kind = Upstream.kindOf(pathname.split("/").at(-1) ?? "");
     if (!kind) return false;
     const namespace = /namespaces\/([^/]+)\//.exec(pathname)?.[1];
+    const name = /^metadata\.name=(.*)/.exec(query.get("fieldSelector") ?? "")?.[1];
     const wants = (object: KubeObject) =>
-      object.kind === kind && (!namespace || object.metadata.namespace === namespace);
+      object.kind === kind &&
+      (!namespace || object.metadata.namespace === namespace) &&
+      (!name || object.metadata.name === name);
     const list = this.list(kind);
     list.items = list.items.filter(wants);
     response.writeHead(200).flushHeaders();
