@@ -3,19 +3,17 @@ import regexp from "eslint-plugin-regexp";
 import { defineConfig } from "eslint/config";
 import tseslint from "typescript-eslint";
 
-const SOURCE = ["routing", "cluster", "admission", "sidecar", "cli", "examples"].map(
-  (folder) => `${folder}/**/*.ts`,
-);
-
-const fromLayers = (...layers) => ({
-  regex: `^(\\.\\./)+(${layers.join("|")})/`,
-  message: "Imports run one way: cli, then admission and sidecar, then cluster, then routing.",
-});
-const nonLocal = { regex: "^[^.]", message: "routing/ holds pure rules: no I/O and no libraries." };
-const forbid = (folder, ...patterns) => ({
-  files: [`${folder}/**/*.ts`],
-  rules: { "no-restricted-imports": ["error", { patterns }] },
-});
+const SOURCE = [
+  "cli",
+  "commands",
+  "admission",
+  "sidecar",
+  "files",
+  "kube",
+  "routing",
+  "util",
+  "examples",
+].map((folder) => `${folder}/**/*.ts`);
 
 export default defineConfig(
   { ignores: ["dist/", "build/", "coverage/"] },
@@ -55,8 +53,4 @@ export default defineConfig(
       ],
     },
   },
-  forbid("routing", fromLayers("cluster", "admission", "sidecar", "cli"), nonLocal),
-  forbid("cluster", fromLayers("admission", "sidecar", "cli")),
-  forbid("admission", fromLayers("sidecar", "cli")),
-  forbid("sidecar", fromLayers("admission", "cli")),
 );

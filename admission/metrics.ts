@@ -1,7 +1,7 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { Edit } from "../routing/edits.js";
-import { MANAGED } from "../routing/keys.js";
-import type { PlannedRoute } from "../routing/plan.js";
+import type { Edit } from "../routing/plan/edits.js";
+import { MANAGED } from "../routing/objects/keys.js";
+import type { PlannedRoute } from "../routing/plan/plan.js";
 
 /** The server's Prometheus metrics. No label holds an object's name, so their number is bounded. */
 export class Metrics {

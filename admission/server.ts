@@ -1,15 +1,15 @@
 import type { Logger } from "pino";
 import { expiryOf } from "./certificates/shared.js";
 import type { CertificateSource } from "./certificates/source.js";
-import { HttpsFront } from "./http.js";
-import { LiveWorld } from "./live-world.js";
+import { WebhookServer } from "./webhook/server.js";
+import { Manager } from "./manager.js";
 import { Metrics } from "./metrics.js";
-import { Reconciler } from "./reconciler.js";
-import { Webhook } from "./webhook.js";
-import type { World } from "./world.js";
+import { Reconciler } from "./reconciler/reconciler.js";
+import { Webhook } from "./webhook/webhook.js";
+import type { ClusterState } from "./cluster-state.js";
 
 export interface ServerOptions {
-  world: World;
+  cluster: ClusterState;
   certificates: CertificateSource;
   port: number;
   host?: string;
@@ -23,20 +23,20 @@ export interface RunningServer {
 }
 
 export async function startServer({
-  world,
+  cluster,
   certificates,
   port,
   host,
   log,
 }: ServerOptions): Promise<RunningServer> {
   const metrics = new Metrics();
-  const webhook = new Webhook(world, metrics, log);
+  const webhook = new Webhook(cluster, metrics, log);
   let expirySeconds = 0;
   const whyNotReady = (): string | undefined => {
-    if (!world.isReady) return "Still reading the cluster.";
+    if (!cluster.isReady) return "Still reading the cluster.";
     return certificates.isTrusted === false ? "No certificate that the API server trusts yet." : undefined;
   };
-  const front = new HttpsFront({
+  const front = new WebhookServer({
     answer: (request) => webhook.answer(request),
     whyNotReady,
     registry: metrics.registry,
@@ -49,7 +49,7 @@ export async function startServer({
   metrics.gauge("ready", "1 once the cluster is read and the certificate trusted.", () =>
     Number(whyNotReady() === undefined),
   );
-  metrics.gauge("paused", "1 while the pause ConfigMap exists.", () => Number(world.isPaused));
+  metrics.gauge("paused", "1 while the pause ConfigMap exists.", () => Number(cluster.isPaused));
   await certificates.start((pair) => {
     front.useCertificate(pair);
     expirySeconds = expiryOf(pair.cert) / 1000;
@@ -58,7 +58,7 @@ export async function startServer({
     certificates.stop();
     throw error;
   });
-  const live = world instanceof LiveWorld ? world : undefined;
+  const live = cluster instanceof Manager ? cluster : undefined;
   const reconciler = live && startReconciling(live, metrics, log);
   log.info({ port: boundPort }, "listening");
   return {
@@ -67,7 +67,7 @@ export async function startServer({
       log.info({ drainMs }, "draining");
       const draining = front.drain(drainMs);
       await reconciler?.stop();
-      await live?.election.stop();
+      await live?.elector.stop();
       await draining;
       certificates.stop();
       await live?.stop();
@@ -75,10 +75,10 @@ export async function startServer({
   };
 }
 
-function startReconciling(world: LiveWorld, metrics: Metrics, log: Logger): Reconciler {
-  const reconciler = new Reconciler(world, metrics, log);
+function startReconciling(cluster: Manager, metrics: Metrics, log: Logger): Reconciler {
+  const reconciler = new Reconciler(cluster, metrics, log);
   const watchAges = (): [string, number][] =>
-    world.mirror.watches.flatMap(({ name, lastContact }) =>
+    cluster.informers.watches.flatMap(({ name, lastContact }) =>
       lastContact ? [[name, (Date.now() - lastContact) / 1000]] : [],
     );
   metrics.gauge(
@@ -87,8 +87,8 @@ function startReconciling(world: LiveWorld, metrics: Metrics, log: Logger): Reco
     () => reconciler.routesByVerdict(),
     "verdict",
   );
-  metrics.gauge("leader", "1 in the replica that holds the Lease.", () => Number(world.election.isLeader));
+  metrics.gauge("leader", "1 in the replica that holds the Lease.", () => Number(cluster.elector.isLeader));
   metrics.gauge("watch_age_seconds", "Time since the API last spoke on a watch.", watchAges, "watch");
-  world.start();
+  cluster.start();
   return reconciler;
 }

@@ -1,7 +1,7 @@
 // The flags of the commands that run until they are stopped.
 import { InvalidArgumentError, Option, type Command } from "commander";
-import { isRecord, tryJson } from "../routing/json.js";
-import { splitList } from "../routing/keys.js";
+import { isRecord, tryJson } from "../util/json.js";
+import { splitList } from "../routing/objects/keys.js";
 import {
   defaultPolicyOption,
   namespaceName,
@@ -17,7 +17,7 @@ export function defineServer(define: Define): void {
   const serve = define(
     "serve",
     "run the webhook and the reconciler",
-    async () => (await import("./commands/serve.js")).serve,
+    async () => (await import("../commands/serve.js")).serve,
   );
   withInput(serve)
     .option("--port <port>", "HTTPS port", portNumber, 8443)
@@ -66,7 +66,7 @@ export function defineSidecars(define: Define, parent: Command): void {
     define(
       "proxy",
       "stand in front of the controller's HTTP port",
-      async () => (await import("./commands/sidecar.js")).proxy,
+      async () => (await import("../commands/sidecar.js")).proxy,
       parent,
     ),
   )
@@ -83,7 +83,7 @@ export function defineSidecars(define: Define, parent: Command): void {
     define(
       "filter",
       "show the controller only the endpoints near its node",
-      async () => (await import("./commands/sidecar.js")).filter,
+      async () => (await import("../commands/sidecar.js")).filter,
       parent,
     ),
   )
@@ -93,7 +93,7 @@ export function defineSidecars(define: Define, parent: Command): void {
   define(
     "check",
     "the filter's startup probe",
-    async () => (await import("./commands/check.js")).check,
+    async () => (await import("../commands/check.js")).check,
     parent,
   ).requiredOption("--port <port>", "the filter's port", wholeNumber(1, 65535));
 }

@@ -1,30 +1,12 @@
 // Options that several commands share, and the parsers of their values.
 import { InvalidArgumentError, Option, type Command } from "commander";
-import { POLICIES, type Policy } from "../routing/policy.js";
-import type { ExitCode, Io } from "./io.js";
-
-/** The newest 1.x release whose defaults nearhop knows. */
-export const NEWEST_MINOR = 36;
+import { POLICIES } from "../routing/plan/policy.js";
+import { NEWEST_MINOR } from "../commands/flags.js";
+import type { CommandResult, Io } from "../commands/io.js";
 
 /** A command's code is loaded when it runs, so that an audit of files does not pay for the server. */
-type Loader = () => Promise<(flags: never, io: Io, args: string[]) => Promise<ExitCode>>;
+type Loader = () => Promise<(flags: never, io: Io, args: string[]) => Promise<CommandResult>>;
 export type Define = (name: string, description: string, load: Loader, parent?: Command) => Command;
-
-export interface ClusterFlags {
-  kubeconfig?: string;
-  context?: string;
-  namespace?: string;
-}
-
-export interface InputFlags extends ClusterFlags {
-  filename?: string[];
-  /** The x of 1.x. */
-  kubeVersion?: number;
-}
-
-export interface PlanFlags extends InputFlags {
-  defaultPolicy: Policy;
-}
 
 export function repeated(value: string, earlier: string[] | undefined): string[] {
   return [...(earlier ?? []), value];

@@ -1,8 +1,8 @@
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
-import { splitList } from "../routing/keys.js";
-import { VERDICTS, type Verdict } from "../routing/verdict.js";
+import { splitList } from "../routing/objects/keys.js";
+import { VERDICTS, type Verdict } from "../routing/plan/verdict.js";
 import { defineServer, defineSidecars } from "./daemon-options.js";
-import { EXIT, printableLines, tell, type Io } from "./io.js";
+import { printableLines, tell, type Io } from "../commands/io.js";
 import {
   defaultPolicyOption,
   namespaceName,
@@ -14,13 +14,14 @@ import {
   withNamespace,
   type Define,
 } from "./options.js";
-import { defineTrace } from "./trace/options.js";
-import { readVersion } from "./version.js";
+import { defineTrace } from "./trace-options.js";
+import { readVersion } from "../util/version.js";
 
+const EXIT = { ok: 0, failed: 1, findings: 2 };
 const SERVER_NAMESPACE_HELP = "the server's namespace (default: where its Lease is)";
 
 export async function run(argv: string[], io: Io): Promise<number> {
-  let exitCode: number = EXIT.ok;
+  let exitCode = EXIT.ok;
   const program = new Command("nearhop")
     .description("Makes a Service's topology apply to ingress traffic.")
     .version(readVersion())
@@ -32,7 +33,7 @@ export async function run(argv: string[], io: Io): Promise<number> {
   const define: Define = (name, description, load, parent = program) => {
     const command = parent.command(name).description(description);
     return command.action(async () => {
-      exitCode = await (await load())(command.opts<never>(), io, command.args);
+      exitCode = EXIT[await (await load())(command.opts<never>(), io, command.args)];
     });
   };
   defineReaders(define);
@@ -58,7 +59,7 @@ function defineReaders(define: Define): void {
   const audit = define(
     "audit [name]",
     "rank the routes that bypass their Service's topology, or explain one; changes nothing",
-    async () => (await import("./commands/audit.js")).audit,
+    async () => (await import("../commands/audit/audit.js")).audit,
   );
   withNamespace(withInput(audit))
     .addOption(outputOption(["table", "json", "markdown", "sarif", "html"]))
@@ -71,7 +72,7 @@ function defineReaders(define: Define): void {
   const endpoints = define(
     "endpoints [service]",
     "print the endpoints that each Service's topology picks for each node",
-    async () => (await import("./commands/endpoints.js")).endpoints,
+    async () => (await import("../commands/endpoints.js")).endpoints,
   );
   withNamespace(withInput(endpoints)).addOption(outputOption(["table", "json"]));
 }
@@ -80,7 +81,7 @@ function defineWriters(define: Define): void {
   const fix = define(
     "fix [name]",
     "print the edits as a diff, or make them in files or in the cluster",
-    async () => (await import("./commands/fix.js")).fix,
+    async () => (await import("../commands/fix/fix.js")).fix,
   );
   withNamespace(withInput(fix))
     .addOption(defaultPolicyOption())
@@ -91,7 +92,7 @@ function defineWriters(define: Define): void {
   const revert = define(
     "revert",
     "pause nearhop and remove every edit that it made",
-    async () => (await import("./commands/revert.js")).revert,
+    async () => (await import("../commands/revert/revert.js")).revert,
   );
   withNamespace(withCluster(revert))
     .option("--dry-run", "print what would be removed, and change nothing")
@@ -100,7 +101,7 @@ function defineWriters(define: Define): void {
   const resume = define(
     "resume",
     "end the pause that revert began",
-    async () => (await import("./commands/resume.js")).resume,
+    async () => (await import("../commands/revert/resume.js")).resume,
   );
   withCluster(resume)
     // Accepted as on every command. The pause covers all namespaces, so there is nothing to narrow.

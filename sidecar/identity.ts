@@ -1,20 +1,20 @@
-import { UserError } from "../cluster/user-error.js";
-import { tryJson } from "../routing/json.js";
+import { UserError } from "../util/user-error.js";
+import { tryJson } from "../util/json.js";
 import { controllerById } from "../routing/controllers/index.js";
-import { CONTROLLER } from "../routing/keys.js";
-import type { Pod, StringMap } from "../routing/objects.js";
-import { POLICIES, type Policy } from "../routing/policy.js";
-import { SIDECAR_VARIABLES as VARIABLES } from "../routing/sidecars/modes.js";
+import { CONTROLLER } from "../routing/objects/keys.js";
+import type { Pod, StringMap } from "../routing/objects/objects.js";
+import { POLICIES, type Policy } from "../routing/plan/policy.js";
+import { SIDECAR_VARIABLES as VARIABLES } from "../routing/plan/sidecars/modes.js";
 
 /** What injection tells a sidecar about its pod and the install. */
-export interface Identity {
+export interface SidecarIdentity {
   /** Unset when no controller is named. */
   pod?: Pod;
   serverNamespace: string;
   defaultPolicy: Policy;
 }
 
-export function identityFrom(env: NodeJS.ProcessEnv, namespace: string): Identity {
+export function identityFrom(env: NodeJS.ProcessEnv, namespace: string): SidecarIdentity {
   const policy = env[VARIABLES.defaultPolicy] ?? "auto";
   const defaultPolicy = POLICIES.find((each) => each === policy);
   if (!defaultPolicy)

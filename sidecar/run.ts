@@ -1,13 +1,13 @@
 import { createServer } from "node:http";
 import type { Logger } from "pino";
 import { Gauge, Registry } from "prom-client";
-import { listen } from "../cluster/listen.js";
-import type { Trimmer } from "../cluster/trim.js";
-import { STATES, Surroundings, type SidecarOptions } from "./surroundings.js";
+import { listen } from "../util/listen.js";
+import type { Trimmer } from "../kube/trim.js";
+import { STATES, SidecarState, type SidecarOptions } from "./state.js";
 
 /** What both sidecars are given. */
 export interface SidecarParts {
-  surroundings: Surroundings;
+  sidecar: SidecarState;
   registry: Registry;
   log: Logger;
 }
@@ -29,10 +29,10 @@ export async function runSidecar(
   start: (parts: SidecarParts) => Promise<Listener>,
 ): Promise<Listener> {
   const { log, metricsPort, trim } = options;
-  const surroundings = new Surroundings(options, trim);
+  const sidecar = new SidecarState(options, trim);
   const registry = new Registry();
-  registerState(registry, surroundings);
-  const listener = await start({ surroundings, registry, log });
+  registerState(registry, sidecar);
+  const listener = await start({ sidecar, registry, log });
   const metrics = createServer((request, response) => {
     if (request.url?.split("?")[0] !== "/metrics") response.writeHead(404).end();
     else
@@ -44,25 +44,25 @@ export async function runSidecar(
   if (metricsPort !== undefined)
     await listen(metrics, metricsPort).catch((error: unknown) => log.warn({ err: error }, "no metrics"));
   log.info({ port: listener.port }, "listening");
-  surroundings.mirror.start();
+  sidecar.informers.start();
   return {
     port: listener.port,
     async stop() {
       await listener.stop();
-      surroundings.mirror.stop();
+      sidecar.informers.stop();
       metrics.close().closeAllConnections();
     },
   };
 }
 
-function registerState(registry: Registry, surroundings: Surroundings): void {
+function registerState(registry: Registry, sidecar: SidecarState): void {
   new Gauge({
     name: "nearhop_sidecar_state",
     help: "1 for the sidecar's state. It changes nothing unless that is active.",
     labelNames: ["state"],
     registers: [registry],
     collect() {
-      for (const state of STATES) this.set({ state }, Number(state === surroundings.state));
+      for (const state of STATES) this.set({ state }, Number(state === sidecar.state));
     },
   });
 }

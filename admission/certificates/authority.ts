@@ -1,10 +1,10 @@
 // The CA that all replicas share. The API's conflicts elect whose CA it is, so no leader is needed.
 import { createPrivateKey, X509Certificate } from "node:crypto";
-import type { ApiClient } from "../../cluster/api/client.js";
-import { hasStatus } from "../../cluster/api/errors.js";
-import { createAuthority, type KeyPair } from "../../cluster/certificates.js";
-import { pathOf, type Resource } from "../../cluster/resources.js";
-import type { KubeObject } from "../../routing/objects.js";
+import type { ApiClient } from "../../kube/client/client.js";
+import { hasStatus } from "../../kube/client/errors.js";
+import { createAuthority, type KeyPair } from "../../util/x509.js";
+import { pathOf, type Resource } from "../../kube/resources.js";
+import type { KubeObject } from "../../routing/objects/objects.js";
 import { CA_SECRET, CALL, expiryOf, fromBase64, toBase64, YEAR_MS } from "./shared.js";
 
 const SECRETS: Resource = { apiVersion: "v1", plural: "secrets", namespaced: true };

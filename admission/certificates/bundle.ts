@@ -1,7 +1,7 @@
-import type { ApiClient } from "../../cluster/api/client.js";
-import { hasStatus } from "../../cluster/api/errors.js";
-import { pathOf } from "../../cluster/resources.js";
-import type { KubeObject } from "../../routing/objects.js";
+import type { ApiClient } from "../../kube/client/client.js";
+import { hasStatus } from "../../kube/client/errors.js";
+import { pathOf } from "../../kube/resources.js";
+import type { KubeObject } from "../../routing/objects/objects.js";
 import { CALL, fromBase64, toBase64, WEBHOOK_NAME } from "./shared.js";
 
 const PATH = pathOf(

@@ -1,9 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { createSecureContext } from "node:tls";
 import type { Logger } from "pino";
-import { detailOf } from "../../cluster/api/errors.js";
-import { UserError } from "../../cluster/user-error.js";
-import type { KeyPair } from "../../cluster/certificates.js";
+import { detailOf } from "../../util/errors.js";
+import { UserError } from "../../util/user-error.js";
+import type { KeyPair } from "../../util/x509.js";
 import type { CertificateSource } from "./source.js";
 
 // The kubelet swaps a mounted Secret through a symlink, which file events miss. Reading two small files is cheap.

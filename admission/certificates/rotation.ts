@@ -1,6 +1,6 @@
-import type { ApiClient } from "../../cluster/api/client.js";
-import { hasStatus } from "../../cluster/api/errors.js";
-import { issueLeaf, type KeyPair } from "../../cluster/certificates.js";
+import type { ApiClient } from "../../kube/client/client.js";
+import { hasStatus } from "../../kube/client/errors.js";
+import { issueLeaf, type KeyPair } from "../../util/x509.js";
 import { ensureAuthority } from "./authority.js";
 import { Bundle } from "./bundle.js";
 import { expiryOf, WEBHOOK_NAME } from "./shared.js";

@@ -1,9 +1,9 @@
 import { X509Certificate } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import type { ApiClient } from "../../cluster/api/client.js";
-import { detailOf } from "../../cluster/api/errors.js";
-import type { KeyPair } from "../../cluster/certificates.js";
+import type { ApiClient } from "../../kube/client/client.js";
+import { detailOf } from "../../util/errors.js";
+import type { KeyPair } from "../../util/x509.js";
 import { Rotation, type RotationOptions } from "./rotation.js";
 import { throwawayCertificate, type CertificateSource } from "./source.js";
 

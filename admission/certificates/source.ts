@@ -1,4 +1,4 @@
-import { createAuthority, issueLeaf, type KeyPair } from "../../cluster/certificates.js";
+import { createAuthority, issueLeaf, type KeyPair } from "../../util/x509.js";
 import { YEAR_MS } from "./shared.js";
 
 /** Supplies the server's certificate, and each one that replaces it. */

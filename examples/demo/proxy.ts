@@ -1,7 +1,7 @@
 import { createServer, get, type RequestListener, type Server } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { listen } from "../../cluster/listen.js";
+import { listen } from "../../util/listen.js";
 import { heading, say, startNearhop } from "./nearhop.js";
 import { HOST, KEYS, NODES, OBJECTS, sliceOf } from "./proxy-cluster.js";
 import { LOOPBACK, StandInApi } from "./stand-in-api.js";

@@ -3,10 +3,10 @@ import { mkdir, writeFile } from "node:fs/promises";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer, type Server } from "node:https";
 import { join } from "node:path";
-import { createAuthority, issueLeaf } from "../../cluster/certificates.js";
-import { listen } from "../../cluster/listen.js";
-import { RESOURCES } from "../../cluster/resources.js";
-import { identityOf, type KnownObject } from "../../routing/objects.js";
+import { createAuthority, issueLeaf } from "../../util/x509.js";
+import { listen } from "../../util/listen.js";
+import { RESOURCES } from "../../kube/resources.js";
+import { identityOf, type KnownObject } from "../../routing/objects/objects.js";
 
 export const LOOPBACK = "127.0.0.1";
 const HOUR_MS = 3_600_000;

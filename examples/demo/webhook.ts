@@ -5,9 +5,9 @@ import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { loadAll } from "js-yaml";
 import { applyPatch, type Operation } from "rfc6902";
-import type { ReviewResponse } from "../../admission/review.js";
-import { createAuthority, issueLeaf } from "../../cluster/certificates.js";
-import { identityOf, type KubeObject } from "../../routing/objects.js";
+import type { ReviewResponse } from "../../admission/webhook/review.js";
+import { createAuthority, issueLeaf } from "../../util/x509.js";
+import { identityOf, type KubeObject } from "../../routing/objects/objects.js";
 import { heading, runNearhop, say, startNearhop } from "./nearhop.js";
 
 const EXAMPLE = "examples/own-node";

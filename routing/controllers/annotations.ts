@@ -1,16 +1,16 @@
 // What the controllers' files share for reading annotations and ConfigMap keys.
-import { annotationOf, identityOf, type KubeObject, type StringMap } from "../objects.js";
-import type { Blocker, TradeOff } from "../reasons.js";
+import { annotationOf, identityOf, type KubeObject, type StringMap } from "../objects/objects.js";
+import type { Blocker, TradeOff } from "../plan/reasons.js";
 import type { Controller, Hazard, RouteContext, SwitchSetting } from "./controller.js";
 import { goBoolean } from "./flags.js";
 
 /** A value, and in words where it was found. */
-export interface Found {
+export interface FoundSetting {
   value: string;
   where: string;
 }
 
-export type Lookup = (name: string) => Found | undefined;
+export type Lookup = (name: string) => FoundSetting | undefined;
 
 /** Looks a name up under each prefix on each object, strongest first, and last in the ConfigMap. */
 export function lookupIn(objects: KubeObject[], prefixes: readonly string[], config: StringMap = {}): Lookup {

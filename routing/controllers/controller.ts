@@ -1,12 +1,18 @@
 import type { Locality } from "../topology/locality.js";
-import type { Container, IngressClassParameters, KubeObject, Service, StringMap } from "../objects.js";
-import type { Blocker, Reason, TradeOff } from "../reasons.js";
-import type { Backend, RouteObject } from "../routes.js";
-import type { ClusterView } from "../view.js";
+import type {
+  Container,
+  IngressClassParameters,
+  KubeObject,
+  Service,
+  StringMap,
+} from "../objects/objects.js";
+import type { Blocker, Reason, TradeOff } from "../plan/reasons.js";
+import type { Backend, RouteObject } from "../routes/index.js";
+import type { ClusterView } from "../objects/view.js";
 import type { Flags } from "./flags.js";
 
 /** How one controller process is set up. All empty where no pod of it was found. */
-export interface Settings {
+export interface ControllerSettings {
   flags: Flags;
   image: string;
   version?: string;
@@ -20,12 +26,12 @@ export interface RouteContext {
   object: RouteObject;
   backend: Backend;
   service: Service;
-  settings: Settings;
+  settings: ControllerSettings;
   view: ClusterView;
 }
 
 /** Which Ingresses a controller process takes. */
-export interface Claim {
+export interface ClassSelector {
   /** It takes the IngressClasses that have this spec.controller. */
   controllerName?: string;
   /** Its class names: the values it takes in the legacy annotation. */
@@ -75,13 +81,13 @@ export interface SwitchSetting {
 export interface Switch {
   on: "Ingress" | "Service";
   /** The key that nearhop writes. */
-  key(settings: Settings): string;
+  key(settings: ControllerSettings): string;
   /** The first release that has it. */
   since: string;
   /** The annotation that decides for this route, if there is one. */
   read(route: RouteContext): SwitchSetting | undefined;
   /** Keys it also reads on the Service, where the switch belongs on the Ingress. */
-  serviceKeys?(settings: Settings): string[];
+  serviceKeys?(settings: ControllerSettings): string[];
   /** A controller-wide default cannot be turned off for one route. */
   defaultWins?: boolean;
   /** A value that is no Go boolean drops the route. */
@@ -95,7 +101,7 @@ export interface Switch {
   /** Routes to a Service with equal keys share one upstream, and one of them decides for all. */
   upstream?: {
     key(route: RouteContext): number | string;
-    decider<T extends { object: RouteObject; backend: Backend }>(oldestFirst: T[]): T | undefined;
+    owner<T extends { object: RouteObject; backend: Backend }>(oldestFirst: T[]): T | undefined;
     /** Among equally old Ingresses, the last by name counts as the oldest. */
     lastNameWins?: boolean;
   };
@@ -104,9 +110,9 @@ export interface Switch {
 export interface Controller {
   id: string;
   /** Its default class rules. */
-  claim: Claim;
+  classSelector: ClassSelector;
   /** What its arguments change about them; null if this process does not act as this controller. */
-  claimOf?(flags: Flags, version: string | undefined): Partial<Claim> | null;
+  classSelectorFor?(flags: Flags, version: string | undefined): Partial<ClassSelector> | null;
   /** How a GatewayClass names it, if it serves Gateway API routes. */
   gateway?: { controllerName: string; usualClass: string };
   /** What differs for route kinds other than Ingress. "Gateway" stands for HTTPRoute and GRPCRoute. */

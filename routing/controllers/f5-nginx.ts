@@ -1,8 +1,8 @@
-import { sortedBy } from "../collections.js";
-import { splitList } from "../keys.js";
-import { annotationOf, identityOf, type KubeObject } from "../objects.js";
-import { isHashMethod } from "../route-kinds/virtual-server.js";
-import { hostsOf } from "../routes.js";
+import { sortedBy } from "../../util/collections.js";
+import { splitList } from "../objects/keys.js";
+import { annotationOf, identityOf, type KubeObject } from "../objects/objects.js";
+import { isHashMethod } from "../routes/virtual-server.js";
+import { hostsOf } from "../routes/index.js";
 import {
   findHazards,
   isNotFalse,
@@ -65,8 +65,12 @@ function hasShortLivedConnections(route: RouteContext): boolean {
 
 export const f5Nginx: Controller = {
   id: "f5-nginx",
-  claim: { controllerName: "nginx.org/ingress-controller", names: ["nginx"], precedence: "annotation" },
-  claimOf: (flags) => ({ names: [flags.text("ingress-class") ?? "nginx"], field: "both" }),
+  classSelector: {
+    controllerName: "nginx.org/ingress-controller",
+    names: ["nginx"],
+    precedence: "annotation",
+  },
+  classSelectorFor: (flags) => ({ names: [flags.text("ingress-class") ?? "nginx"], field: "both" }),
   image: /(^|\/)nginx(-plus)?-ingress$/,
   variants: {
     VirtualServer: {

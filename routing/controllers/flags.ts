@@ -1,4 +1,4 @@
-import type { Container } from "../objects.js";
+import type { Container } from "../objects/objects.js";
 
 const GO_TRUE = new Set(["1", "t", "T", "true", "TRUE", "True"]);
 const GO_FALSE = new Set(["0", "f", "F", "false", "FALSE", "False"]);

@@ -1,6 +1,6 @@
-import { splitList } from "../keys.js";
-import type { Service } from "../objects.js";
-import { findPort, findPortOrTarget, targetOf } from "../services.js";
+import { splitList } from "../objects/keys.js";
+import type { Service } from "../objects/objects.js";
+import { findPort, findPortOrTarget, targetOf } from "../objects/services.js";
 import {
   findHazards,
   isHttp2,
@@ -11,7 +11,7 @@ import {
   type HazardRule,
   type Lookup,
 } from "./annotations.js";
-import type { Controller, Cost, RouteContext, Settings, SlowUpdates } from "./controller.js";
+import type { Controller, Cost, RouteContext, ControllerSettings, SlowUpdates } from "./controller.js";
 import { goBoolean } from "./flags.js";
 
 const CONTROLLER_NAME = "haproxy-ingress.github.io/controller";
@@ -43,12 +43,12 @@ function rulesFor(service: Service): HazardRule[] {
   ];
 }
 
-function prefixesOf({ flags }: Settings): string[] {
+function prefixesOf({ flags }: ControllerSettings): string[] {
   const custom = splitList(flags.text("annotations-prefix")).map((prefix) => `${prefix}/`);
   return custom.length > 0 ? custom : PREFIXES;
 }
 
-const keysOf = (settings: Settings): string[] =>
+const keysOf = (settings: ControllerSettings): string[] =>
   prefixesOf(settings).map((prefix) => `${prefix}service-upstream`);
 
 const lookupFor = ({ service, object, settings }: RouteContext): Lookup =>
@@ -84,8 +84,8 @@ function slowUpdates({ settings: { flags } }: RouteContext): SlowUpdates | undef
 
 export const haproxyIngress: Controller = {
   id: "haproxy-ingress",
-  claim: { controllerName: CONTROLLER_NAME, names: ["haproxy"], precedence: "annotation" },
-  claimOf(flags) {
+  classSelector: { controllerName: CONTROLLER_NAME, names: ["haproxy"], precedence: "annotation" },
+  classSelectorFor(flags) {
     const suffix = flags.text("controller-class");
     return {
       controllerName:
@@ -113,7 +113,7 @@ export const haproxyIngress: Controller = {
         const port = findPortOrTarget(service, backend.port);
         return port ? targetOf(port) : backend.port;
       },
-      decider: (routes) => routes[0],
+      owner: (routes) => routes[0],
     },
   },
   dialsService(route) {

@@ -1,4 +1,4 @@
-import { getOrAdd } from "../collections.js";
+import { getOrAdd } from "../../util/collections.js";
 import type { Controller } from "./controller.js";
 import { f5Nginx } from "./f5-nginx.js";
 import { haproxyIngress } from "./haproxy-ingress.js";
@@ -26,7 +26,7 @@ export function controllerById(id: string | undefined): Controller | undefined {
 /** The controller behind a class's spec.controller. Several append "/something" to their name. */
 export function controllerByName(name: string | undefined): Controller | undefined {
   return CONTROLLERS.find(
-    ({ claim: { controllerName: own } }) =>
+    ({ classSelector: { controllerName: own } }) =>
       own !== undefined && (name === own || name?.startsWith(`${own}/`)),
   );
 }

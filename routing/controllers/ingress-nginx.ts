@@ -1,7 +1,7 @@
-import { TOPOLOGY_MODE } from "../keys.js";
-import { annotationOf } from "../objects.js";
+import { TOPOLOGY_MODE } from "../objects/keys.js";
+import { annotationOf } from "../objects/objects.js";
 import { findHazards, isHttp2, lookupIn, readSwitch, type HazardRule, type Lookup } from "./annotations.js";
-import type { Controller, RouteContext, Settings, SlowUpdates } from "./controller.js";
+import type { Controller, RouteContext, ControllerSettings, SlowUpdates } from "./controller.js";
 import { goBoolean, secondsIn, type Flags } from "./flags.js";
 import { isOlderThan } from "./images.js";
 
@@ -16,12 +16,12 @@ export const NGINX_HAZARDS: readonly HazardRule[] = [
   { code: "tuned-balancing", names: ["proxy-next-upstream-tries", "proxy-next-upstream-timeout"] },
 ];
 
-function prefixOf({ flags }: Settings): string {
+function prefixOf({ flags }: ControllerSettings): string {
   const custom = flags.text("annotations-prefix");
   return custom ? `${custom}/` : NGINX_PREFIX;
 }
 
-const keyOf = (settings: Settings): string => `${prefixOf(settings)}service-upstream`;
+const keyOf = (settings: ControllerSettings): string => `${prefixOf(settings)}service-upstream`;
 
 const lookupFor = ({ object, settings }: RouteContext): Lookup =>
   lookupIn([object], [prefixOf(settings)], settings.config);
@@ -59,8 +59,8 @@ function slowUpdates({ settings: { flags } }: RouteContext): SlowUpdates | undef
 
 export const ingressNginx: Controller = {
   id: "ingress-nginx",
-  claim: { controllerName: "k8s.io/ingress-nginx", names: ["nginx"], precedence: "field" },
-  claimOf: (flags) => ({
+  classSelector: { controllerName: "k8s.io/ingress-nginx", names: ["nginx"], precedence: "field" },
+  classSelectorFor: (flags) => ({
     controllerName: flags.text("controller-class") ?? "k8s.io/ingress-nginx",
     names: [flags.text("ingress-class") ?? "nginx"],
     field: flags.isOn("ingress-class-by-name") ? "either" : "controller",
@@ -80,7 +80,7 @@ export const ingressNginx: Controller = {
     upstream: {
       key: ({ backend }) => backend.port,
       // A default backend rebuilds the upstream, so the newest one overrides every path rule.
-      decider: (routes) => routes.findLast(({ backend }) => backend.isDefault) ?? routes[0],
+      owner: (routes) => routes.findLast(({ backend }) => backend.isDefault) ?? routes[0],
       lastNameWins: true,
     },
   },

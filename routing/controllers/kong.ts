@@ -1,4 +1,4 @@
-import { findPort, targetOf } from "../services.js";
+import { findPort, targetOf } from "../objects/services.js";
 import { findHazards, isHttp2, lookupIn, readSwitch, type HazardRule } from "./annotations.js";
 import type { Controller, Effect, RouteContext } from "./controller.js";
 import { hasImage, isOlderThan } from "./images.js";
@@ -22,13 +22,13 @@ export function effectOfDnsName(problem: string, { service, backend }: RouteCont
 
 export const kong: Controller = {
   id: "kong",
-  claim: {
+  classSelector: {
     controllerName: "ingress-controllers.konghq.com/kong",
     names: ["kong"],
     precedence: "annotation",
     classlessAsDefault: true,
   },
-  claimOf: (flags) => ({ names: [flags.text("ingress-class") ?? "kong"], field: "name" }),
+  classSelectorFor: (flags) => ({ names: [flags.text("ingress-class") ?? "kong"], field: "name" }),
   image: /(^|\/)kong\/kubernetes-ingress-controller$/,
   isDataPlane: hasImage(/(^|\/)kong(-gateway)?$/),
   gateway: { controllerName: "konghq.com/kic-gateway-controller", usualClass: "kong" },

@@ -1,4 +1,4 @@
-import { annotationOf } from "../objects.js";
+import { annotationOf } from "../objects/objects.js";
 import { findHazards, lookupIn, readSwitch } from "./annotations.js";
 import type { Controller } from "./controller.js";
 import { goBoolean } from "./flags.js";
@@ -11,8 +11,8 @@ const KEY = `${NGINX_PREFIX}service-upstream`;
 export const traefikNginx: Controller = {
   ...TRAEFIK_PROCESS,
   id: "traefik-nginx",
-  claim: { controllerName: "k8s.io/ingress-nginx", names: ["nginx"], precedence: "field" },
-  claimOf(flags) {
+  classSelector: { controllerName: "k8s.io/ingress-nginx", names: ["nginx"], precedence: "field" },
+  classSelectorFor(flags) {
     if (!flags.mentions(NGINX_PROVIDER) || goBoolean(flags.text(NGINX_PROVIDER)) === false) return null;
     return {
       controllerName: flags.text(`${NGINX_PROVIDER}.controllerClass`) ?? "k8s.io/ingress-nginx",
@@ -28,7 +28,7 @@ export const traefikNginx: Controller = {
     since: "3.5.0",
     read: ({ object }) => readSwitch(object, [KEY], (value) => value.toLowerCase() === "true"),
     // Some releases share upstreams and some do not, so siblings are switched together and none decides alone.
-    upstream: { key: ({ backend }) => backend.port, decider: () => undefined },
+    upstream: { key: ({ backend }) => backend.port, owner: () => undefined },
   },
   effectOf: (problem) => (problem === "external-name" ? "dials-pods" : "fails"),
   hazards: ({ object }) => findHazards(NGINX_HAZARDS, lookupIn([object], [NGINX_PREFIX])),

@@ -1,4 +1,4 @@
-import { annotationOf, identityOf, type Service } from "../objects.js";
+import { annotationOf, identityOf, type Service } from "../objects/objects.js";
 import { hazardAt, isHttp2, isNotFalse, readSwitch } from "./annotations.js";
 import type { Controller, Hazard, RouteContext, SlowUpdates } from "./controller.js";
 import { goBoolean, secondsIn, type Flags } from "./flags.js";
@@ -108,13 +108,13 @@ const POOLING: Controller["pooling"] = {
 export const traefik: Controller = {
   ...TRAEFIK_PROCESS,
   id: "traefik",
-  claim: {
+  classSelector: {
     controllerName: "traefik.io/ingress-controller",
     names: ["traefik"],
     precedence: "field",
     classless: true,
   },
-  claimOf(flags) {
+  classSelectorFor(flags) {
     if (!hasProvider(flags, PROVIDER)) {
       const servesOtherKinds = hasProvider(flags, CRD_PROVIDER) || hasProvider(flags, GATEWAY_PROVIDER);
       return servesOtherKinds ? { controllerName: undefined, names: [], classless: false } : null;

@@ -1,9 +1,9 @@
 // Controllers for which nearhop writes no switch.
-import { annotationOf } from "../objects.js";
-import { findPort, targetOf } from "../services.js";
+import { annotationOf } from "../objects/objects.js";
+import { findPort, targetOf } from "../objects/services.js";
 import { isZoneDistribution } from "../topology/topology-keys.js";
 import { findHazards, isNotZero, lookupIn, type HazardRule } from "./annotations.js";
-import type { Controller, Settings } from "./controller.js";
+import type { Controller, ControllerSettings } from "./controller.js";
 import { isHashAlgorithm } from "./haproxy-ingress.js";
 import { hasImage, isOlderThan } from "./images.js";
 import { effectOfDnsName } from "./kong.js";
@@ -26,19 +26,19 @@ const ISTIO_SINCE: Readonly<Record<string, string>> = {
   PreferSameNode: "1.27",
 };
 
-const skipperForcesService = ({ flags, version }: Settings): boolean =>
+const skipperForcesService = ({ flags, version }: ControllerSettings): boolean =>
   flags.isOn("kubernetes-force-service") && !isOlderThan(version, "0.13.260");
 
 export const WITHOUT_SWITCH: readonly Controller[] = [
   {
     id: "haproxytech",
-    claim: {
+    classSelector: {
       controllerName: HAPROXYTECH_NAME,
       names: ["haproxy"],
       precedence: "field",
       classlessAsDefault: true,
     },
-    claimOf(flags, version) {
+    classSelectorFor(flags, version) {
       const name = flags.text("ingress.class");
       return {
         controllerName: name ? `${HAPROXYTECH_NAME}/${name}` : HAPROXYTECH_NAME,
@@ -60,13 +60,13 @@ export const WITHOUT_SWITCH: readonly Controller[] = [
     gateway: { controllerName: "projectcontour.io/", usualClass: "contour" },
     variants: { HTTPProxy: {} },
     // Contour never reads spec.controller, but its charts write this one.
-    claim: {
+    classSelector: {
       controllerName: "projectcontour.io/ingress-controller",
       names: ["contour"],
       precedence: "annotation",
       classless: true,
     },
-    claimOf(flags) {
+    classSelectorFor(flags) {
       const names = flags.text("ingress-class-name")?.split(",");
       return { field: "name", ...(names && { names, classless: false }) };
     },
@@ -79,7 +79,7 @@ export const WITHOUT_SWITCH: readonly Controller[] = [
   {
     id: "envoy-gateway",
     gateway: { controllerName: "gateway.envoyproxy.io/gatewayclass-controller", usualClass: "eg" },
-    claim: {
+    classSelector: {
       controllerName: "gateway.envoyproxy.io/gatewayclass-controller",
       names: [],
       precedence: "field-only",
@@ -95,7 +95,7 @@ export const WITHOUT_SWITCH: readonly Controller[] = [
   {
     id: "nginx-gateway-fabric",
     gateway: { controllerName: "gateway.nginx.org/nginx-gateway-controller", usualClass: "nginx" },
-    claim: {
+    classSelector: {
       controllerName: "gateway.nginx.org/nginx-gateway-controller",
       names: [],
       precedence: "field-only",
@@ -106,7 +106,7 @@ export const WITHOUT_SWITCH: readonly Controller[] = [
   {
     id: "apisix",
     gateway: { controllerName: "apisix.apache.org/apisix-ingress-controller", usualClass: "apisix" },
-    claim: {
+    classSelector: {
       controllerName: "apisix.apache.org/apisix-ingress-controller",
       names: ["apisix"],
       precedence: "field",
@@ -118,7 +118,11 @@ export const WITHOUT_SWITCH: readonly Controller[] = [
   {
     id: "istio",
     gateway: { controllerName: "istio.io/gateway-controller", usualClass: "istio" },
-    claim: { controllerName: "istio.io/ingress-controller", names: ["istio"], precedence: "annotation" },
+    classSelector: {
+      controllerName: "istio.io/ingress-controller",
+      names: ["istio"],
+      precedence: "annotation",
+    },
     image: /(^|\/)istio(-release)?\/pilot$/,
     isDataPlane: ({ name, args }) => name === "istio-proxy" && args?.[1] === "router",
     prefixes: [],
@@ -132,27 +136,31 @@ export const WITHOUT_SWITCH: readonly Controller[] = [
   {
     id: "cilium",
     gateway: { controllerName: "io.cilium/gateway-controller", usualClass: "cilium" },
-    claim: { controllerName: "cilium.io/ingress-controller", names: ["cilium"], precedence: "annotation" },
+    classSelector: {
+      controllerName: "cilium.io/ingress-controller",
+      names: ["cilium"],
+      precedence: "annotation",
+    },
     prefixes: ["ingress.cilium.io/"],
     outOfReach: "Cilium's agent hands pod addresses to a shared Envoy on the host network.",
   },
   {
     id: "aws-alb",
     gateway: { controllerName: "gateway.k8s.aws/", usualClass: "aws-alb" },
-    claim: { controllerName: "ingress.k8s.aws/alb", names: ["alb"], precedence: "annotation" },
+    classSelector: { controllerName: "ingress.k8s.aws/alb", names: ["alb"], precedence: "annotation" },
     prefixes: ["alb.ingress.kubernetes.io/"],
     outOfReach: OUTSIDE,
   },
   {
     id: "gke",
     gateway: { controllerName: "networking.gke.io/gateway", usualClass: "gke-l7-global-external-managed" },
-    claim: { names: ["gce", "gce-internal", "gce-regional-external"], precedence: "annotation-only" },
+    classSelector: { names: ["gce", "gce-internal", "gce-regional-external"], precedence: "annotation-only" },
     prefixes: ["networking.gke.io/"],
     outOfReach: OUTSIDE,
   },
   {
     id: "azure-agic",
-    claim: {
+    classSelector: {
       controllerName: "azure/application-gateway",
       names: ["azure/application-gateway", "azure-application-gateway"],
       precedence: "annotation",
@@ -162,8 +170,11 @@ export const WITHOUT_SWITCH: readonly Controller[] = [
   },
   {
     id: "skipper",
-    claim: { names: ["skipper"], field: "name", precedence: "both", classless: true },
-    claimOf: (flags) => ({ names: [flags.text("kubernetes-ingress-class") ?? "skipper"], isPattern: true }),
+    classSelector: { names: ["skipper"], field: "name", precedence: "both", classless: true },
+    classSelectorFor: (flags) => ({
+      names: [flags.text("kubernetes-ingress-class") ?? "skipper"],
+      isPattern: true,
+    }),
     image: /(^|\/)skipper(-internal)?$/,
     filter: { apiFlags: ["kubernetes-url", "routes-urls"], inClusterFlag: "kubernetes-in-cluster" },
     prefixes: ["zalando.org/"],
@@ -196,7 +207,7 @@ export const WITHOUT_SWITCH: readonly Controller[] = [
   },
   {
     id: "openshift-router",
-    claim: {
+    classSelector: {
       controllerName: "openshift.io/ingress-to-route",
       names: ["openshift-default"],
       precedence: "field",
@@ -205,7 +216,7 @@ export const WITHOUT_SWITCH: readonly Controller[] = [
   },
   {
     id: "emissary",
-    claim: {
+    classSelector: {
       controllerName: "getambassador.io/ingress-controller",
       names: ["ambassador"],
       precedence: "either",
@@ -216,13 +227,17 @@ export const WITHOUT_SWITCH: readonly Controller[] = [
   },
   {
     id: "higress",
-    claim: { controllerName: "higress.io/higress-controller", names: ["higress"], precedence: "annotation" },
+    classSelector: {
+      controllerName: "higress.io/higress-controller",
+      names: ["higress"],
+      precedence: "annotation",
+    },
     isDataPlane: ({ name }) => name === "higress-gateway",
     prefixes: ["higress.io/"],
   },
   {
     id: "pomerium",
-    claim: {
+    classSelector: {
       controllerName: "pomerium.io/ingress-controller",
       names: ["pomerium"],
       precedence: "field",
@@ -240,8 +255,8 @@ export const WITHOUT_SWITCH: readonly Controller[] = [
   },
   {
     id: "caddy",
-    claim: { names: ["caddy"], field: "name", precedence: "annotation", classless: true },
-    claimOf: (flags) => ({ names: [flags.text("class-name") ?? "caddy"] }),
+    classSelector: { names: ["caddy"], field: "name", precedence: "annotation", classless: true },
+    classSelectorFor: (flags) => ({ names: [flags.text("class-name") ?? "caddy"] }),
     image: /(^|\/)caddy\/ingress$/,
     prefixes: ["caddy.ingress.kubernetes.io/"],
     dialsService: () => "its design",
@@ -249,7 +264,7 @@ export const WITHOUT_SWITCH: readonly Controller[] = [
   {
     id: "kgateway",
     gateway: { controllerName: "kgateway.dev/kgateway", usualClass: "kgateway" },
-    claim: { controllerName: "kgateway.dev/kgateway", names: [], precedence: "field-only" },
+    classSelector: { controllerName: "kgateway.dev/kgateway", names: [], precedence: "field-only" },
     prefixes: [],
     nativeRouting: (_route, { isNodeLocal, distribution }) => !isNodeLocal && distribution !== undefined,
   },

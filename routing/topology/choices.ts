@@ -1,10 +1,10 @@
-import { sortedBy } from "../collections.js";
-import { candidatesOf, chooseEndpoints } from "./endpoint-choice.js";
-import { identityOf, namespaceOf } from "../objects.js";
-import { isExternalName } from "../services.js";
-import { vantageOf, type ClusterView } from "../view.js";
+import { sortedBy } from "../../util/collections.js";
+import { endpointsOfPort, chooseEndpoints } from "./endpoint-choice.js";
+import { identityOf, namespaceOf } from "../objects/objects.js";
+import { isExternalName } from "../objects/services.js";
+import { clientNodeIn, type ClusterView } from "../objects/view.js";
 
-export interface Choice {
+export interface EndpointChoice {
   namespace: string;
   service: string;
   port: number;
@@ -17,13 +17,13 @@ export interface Choice {
 export function listChoices(
   view: ClusterView,
   isWanted: (namespace: string, service: string) => boolean,
-): Choice[] {
+): EndpointChoice[] {
   const nodes = Array.from(view.list("Node"), ({ metadata }) => metadata.name).sort();
   return sortedBy(view.list("Service"), identityOf).flatMap((service) => {
     const [namespace, name] = [namespaceOf(service), service.metadata.name];
     if (!isWanted(namespace, name) || isExternalName(service)) return [];
     return (service.spec?.ports ?? []).flatMap((port) => {
-      const candidates = candidatesOf(sortedBy(view.slicesOf(namespace, name), identityOf), port);
+      const candidates = endpointsOfPort(sortedBy(view.slicesOf(namespace, name), identityOf), port);
       return nodes.map((node) => ({
         namespace,
         service: name,
@@ -32,7 +32,7 @@ export function listChoices(
         node,
         addresses: [
           ...new Set(
-            chooseEndpoints(service, candidates, vantageOf(view, node)).map(({ address }) => address),
+            chooseEndpoints(service, candidates, clientNodeIn(view, node)).map(({ address }) => address),
           ),
         ].sort(),
       }));

@@ -1,11 +1,11 @@
-import { groupBy } from "../collections.js";
-import { HOSTNAME_LABEL, ZONE_LABEL } from "../keys.js";
-import type { Endpoint, EndpointSlice, Node, Service, ServicePort, StringMap } from "../objects.js";
-import { isNodeLocal } from "../services.js";
+import { groupBy } from "../../util/collections.js";
+import { HOSTNAME_LABEL, ZONE_LABEL } from "../objects/keys.js";
+import type { Endpoint, EndpointSlice, Node, Service, ServicePort, StringMap } from "../objects/objects.js";
+import { isNodeLocal } from "../objects/services.js";
 import { ANYWHERE, topologyKeysOf } from "./topology-keys.js";
 
 /** One endpoint behind one Service port. */
-export interface Candidate {
+export interface ServiceEndpoint {
   address: string;
   port: number;
   endpoint: Endpoint;
@@ -14,11 +14,11 @@ export interface Candidate {
 /** Endpoints that are equally near. `name` is "node", "zone", "any" or a label key. */
 export interface Tier {
   name: string;
-  candidates: Candidate[];
+  candidates: ServiceEndpoint[];
 }
 
 /** The node that a choice is made for, and a way to look up the others. */
-export interface Vantage {
+export interface ClientNode {
   nodeName: string;
   nodeOf: (name: string) => Node | undefined;
 }
@@ -31,11 +31,11 @@ function isDraining({ conditions }: Endpoint): boolean {
   return (conditions?.serving ?? true) && conditions?.terminating === true;
 }
 
-export function candidatesOf(
+export function endpointsOfPort(
   slices: Iterable<EndpointSlice>,
   servicePort: Partial<ServicePort>,
-): Candidate[] {
-  const distinct = new Map<string, Candidate>();
+): ServiceEndpoint[] {
+  const distinct = new Map<string, ServiceEndpoint>();
   for (const slice of slices) {
     const port = slice.ports?.find(
       ({ name, protocol }) =>
@@ -55,22 +55,30 @@ export function candidatesOf(
 }
 
 /** kube-proxy chooses for each address family by itself. */
-export function byAddressFamily(candidates: Candidate[]): Candidate[][] {
+export function byAddressFamily(candidates: ServiceEndpoint[]): ServiceEndpoint[][] {
   return [...groupBy(candidates, ({ address }) => address.includes(":")).values()];
 }
 
 /** The endpoints that the Service's topology picks from this node; empty where it picks none. */
-export function chooseEndpoints(service: Service, candidates: Candidate[], from: Vantage): Candidate[] {
+export function chooseEndpoints(
+  service: Service,
+  candidates: ServiceEndpoint[],
+  from: ClientNode,
+): ServiceEndpoint[] {
   return byAddressFamily(candidates).flatMap((family) => tiersOf(service, family, from)[0]?.candidates ?? []);
 }
 
 /** As `chooseEndpoints`, but for connections to the ClusterIP, where topology keys play no part. */
-export function chooseLikeKubeProxy(service: Service, candidates: Candidate[], from: Vantage): Candidate[] {
+export function chooseLikeKubeProxy(
+  service: Service,
+  candidates: ServiceEndpoint[],
+  from: ClientNode,
+): ServiceEndpoint[] {
   return chooseEndpoints(withoutKeys(service), candidates, from);
 }
 
 /** The choice and its fallbacks within one address family, nearest first. No tier is empty. */
-export function tiersOf(service: Service, candidates: Candidate[], from: Vantage): Tier[] {
+export function tiersOf(service: Service, candidates: ServiceEndpoint[], from: ClientNode): Tier[] {
   const ready = candidates.filter(({ endpoint }) => isReady(endpoint));
   const draining = candidates.filter(({ endpoint }) => !isReady(endpoint) && isDraining(endpoint));
   const keys = topologyKeysOf(service)?.keys;
@@ -92,9 +100,9 @@ function withoutKeys({ kind, metadata, spec }: Service): Service {
   return { kind, metadata: { name: metadata.name }, spec: { ...spec, topologyKeys: undefined } };
 }
 
-function tiersByHints(ready: Candidate[], { nodeName, nodeOf }: Vantage): Tier[] {
+function tiersByHints(ready: ServiceEndpoint[], { nodeName, nodeOf }: ClientNode): Tier[] {
   // One ready endpoint without a hint turns that whole level off.
-  const hinted = (level: "forNodes" | "forZones", own: string | undefined): Candidate[] =>
+  const hinted = (level: "forNodes" | "forZones", own: string | undefined): ServiceEndpoint[] =>
     ready.every(({ endpoint }) => endpoint.hints?.[level]?.length)
       ? ready.filter(({ endpoint }) => endpoint.hints?.[level]?.some(({ name }) => name === own))
       : [];
@@ -110,7 +118,7 @@ const TIER_NAMES = new Map([
   [ZONE_LABEL, "zone"],
 ]);
 
-function tiersByKeys(keys: string[], pool: Candidate[], { nodeName, nodeOf }: Vantage): Tier[] {
+function tiersByKeys(keys: string[], pool: ServiceEndpoint[], { nodeName, nodeOf }: ClientNode): Tier[] {
   const own = nodeOf(nodeName)?.metadata.labels;
   const labelsOf = ({ nodeName: name, zone }: Endpoint): Partial<StringMap> | undefined =>
     (name === undefined ? undefined : nodeOf(name)?.metadata.labels) ?? {

@@ -1,8 +1,8 @@
-import { abbreviated } from "../collections.js";
+import { abbreviated } from "../../util/collections.js";
 import { isReady } from "./endpoint-choice.js";
 import type { Locality } from "./locality.js";
-import type { Endpoint, EndpointSlice } from "../objects.js";
-import type { Reason } from "../reasons.js";
+import type { Endpoint, EndpointSlice } from "../objects/objects.js";
+import type { Reason } from "../plan/reasons.js";
 
 /** Says when the slices lack the hints that the Service asked for. Without slices there is nothing to judge. */
 export function hintProblems(locality: Locality, slices: Iterable<EndpointSlice>): Reason[] {

@@ -1,7 +1,7 @@
-import { HOSTNAME_LABEL, TOPOLOGY_KEYS } from "../keys.js";
-import { identityOf, type EndpointSlice, type Service } from "../objects.js";
-import type { Reason } from "../reasons.js";
-import { hasAutoHints, isExternalName, isHeadless, isNodeLocal } from "../services.js";
+import { HOSTNAME_LABEL, TOPOLOGY_KEYS } from "../objects/keys.js";
+import { identityOf, type EndpointSlice, type Service } from "../objects/objects.js";
+import type { Reason } from "../plan/reasons.js";
+import { hasAutoHints, isExternalName, isHeadless, isNodeLocal } from "../objects/services.js";
 import {
   ANYWHERE,
   closestDistribution,

@@ -1,6 +1,6 @@
-import { HOSTNAME_LABEL, TOPOLOGY_KEYS, ZONE_LABEL } from "../keys.js";
-import { annotationOf, type Service } from "../objects.js";
-import { isLabelKey } from "../selectors.js";
+import { HOSTNAME_LABEL, TOPOLOGY_KEYS, ZONE_LABEL } from "../objects/keys.js";
+import { annotationOf, type Service } from "../objects/objects.js";
+import { isLabelKey } from "../objects/selectors.js";
 
 export const ANYWHERE = "*";
 export const DISTRIBUTIONS = ["PreferClose", "PreferSameZone", "PreferSameNode"] as const;

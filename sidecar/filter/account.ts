@@ -3,9 +3,9 @@ import { createHash } from "node:crypto";
 import { mkdir, readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Logger } from "pino";
-import { detailOf } from "../../cluster/api/errors.js";
-import { writeAtomically } from "../../cluster/atomic-write.js";
-import { UserError } from "../../cluster/user-error.js";
+import { detailOf } from "../../util/errors.js";
+import { writeAtomically } from "../../util/atomic-write.js";
+import { UserError } from "../../util/user-error.js";
 
 export interface AccountFolders {
   from: string;
@@ -20,7 +20,7 @@ const MAX_TOKENS = 8;
 // The controller runs as another user, and no chart sets fsGroup.
 const WORLD_READABLE = 0o644;
 
-export class Account {
+export class ServiceAccountProjection {
   /** The API server's own CA. */
   ca = "";
   /** The hash of each token that the pod has had, and when it expires in ms. */

@@ -1,8 +1,8 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { Account } from "./account.js";
+import type { ServiceAccountProjection } from "./account.js";
 import { isOwnToken, Lists } from "./lists.js";
 import type { Passthrough } from "./passthrough.js";
-import type { Publisher } from "./publisher.js";
+import type { Cacher } from "./cacher.js";
 import { parseReadRequest, type ReadRequest } from "./read-request.js";
 import { JSON_TYPE, sendStatus } from "./status.js";
 import { Watches } from "./watches.js";
@@ -15,12 +15,12 @@ export class FilterApi {
   private readonly unfiltered = new Set<ServerResponse>();
 
   constructor(
-    private readonly publisher: Publisher,
+    private readonly cacher: Cacher,
     private readonly passthrough: Passthrough,
-    private readonly account: Pick<Account, "isPodToken">,
+    private readonly account: Pick<ServiceAccountProjection, "isPodToken">,
   ) {
-    publisher.onServingChange(() => {
-      if (!publisher.isServing) this.watches.endAll();
+    cacher.onServingChange(() => {
+      if (!cacher.isServing) this.watches.endAll();
       else for (const response of this.unfiltered) response.destroy();
     });
   }
@@ -36,7 +36,7 @@ export class FilterApi {
     const isAnswerable = isPodToken && read.matches !== undefined;
     if (isOwnToken(token) && isAnswerable) {
       this.lists.continue(read, response);
-    } else if (isAnswerable && !token && this.publisher.isServing) {
+    } else if (isAnswerable && !token && this.cacher.isServing) {
       await this.answer(read, request, response);
     } else {
       if (isAnswerable && read.verb === "watch")
@@ -53,16 +53,16 @@ export class FilterApi {
 
   private async answer(read: ReadRequest, request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { kind, verb, namespace = "", name = "" } = read;
-    const journal = this.publisher.journalOf(kind);
+    const watchCache = this.cacher.watchCacheFor(kind);
     if (verb === "watch") {
-      await this.watches.serve(read, journal, response);
+      await this.watches.serve(read, watchCache, response);
     } else if (verb === "list") {
-      this.lists.begin(read, journal, response);
-    } else if (kind === "Endpoints" && !this.publisher.view.probes.has(`${namespace}/${name}`)) {
+      this.lists.begin(read, watchCache, response);
+    } else if (kind === "Endpoints" && !this.cacher.view.probes.has(`${namespace}/${name}`)) {
       // It may be a leader-election lock, which its reader will want to write back.
       await this.passthrough.forwardRead(request, response, read, true);
     } else {
-      const object = journal.get(namespace, name);
+      const object = watchCache.get(namespace, name);
       if (object) response.writeHead(200, JSON_TYPE).end(JSON.stringify(object));
       else sendStatus(response, 404, `${kind} ${JSON.stringify(name)} not found`);
     }

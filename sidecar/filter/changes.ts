@@ -1,10 +1,15 @@
 // The events that lead from one filtered state to the next, and their order. Pure.
 import { isReady } from "../../routing/topology/endpoint-choice.js";
-import { identityOf, serviceKeyOf, type EndpointSlice, type KubeObject } from "../../routing/objects.js";
+import {
+  identityOf,
+  serviceKeyOf,
+  type EndpointSlice,
+  type KubeObject,
+} from "../../routing/objects/objects.js";
 import type { Endpoints } from "./endpoints.js";
 
 /** An object's new content, or its deletion. */
-export interface Change {
+export interface ObjectChange {
   object: KubeObject;
   isDeleted?: true;
 }
@@ -23,7 +28,7 @@ interface Transition {
 const TRIGGER_TIME = "endpoints.kubernetes.io/last-change-trigger-time";
 
 /** Adds before it removes, so a client that applies the changes in order is never left with nothing. */
-export function changesBetween(transitions: readonly Transition[]): Change[] {
+export function changesBetween(transitions: readonly Transition[]): ObjectChange[] {
   const earlier = new Map(
     transitions.flatMap(({ before }) => before.slices).map((slice) => [identityOf(slice), slice]),
   );
@@ -50,19 +55,19 @@ function turnOf(was: EndpointSlice | undefined, slice: EndpointSlice): number {
   return readyAddresses(slice).some((address) => !had.has(address)) ? 0 : 2 + emptiness(slice);
 }
 
-function departures({ before, after }: Transition, remaining: ReadonlySet<string>): Change[] {
+function departures({ before, after }: Transition, remaining: ReadonlySet<string>): ObjectChange[] {
   const kept = new Set(after.slices.map(identityOf));
   const departed = before.slices.filter((slice) => !kept.has(identityOf(slice)));
   const deleted = departed.filter((slice) => !remaining.has(identityOf(slice)));
   // F5 NGINX ignores deletions, and reads a Service's slices again when any one of them changes.
   const survivors = after.slices.slice(0, departed.length > 0 ? 1 : 0);
   return [
-    ...deleted.map((object): Change => ({ object, isDeleted: true })),
+    ...deleted.map((object): ObjectChange => ({ object, isDeleted: true })),
     ...survivors.map((object) => ({ object })),
   ];
 }
 
-function endpointsChanges({ before, after }: Transition): Change[] {
+function endpointsChanges({ before, after }: Transition): ObjectChange[] {
   if (after.endpoints) return isSame(before.endpoints, after.endpoints) ? [] : [{ object: after.endpoints }];
   return before.endpoints ? [{ object: before.endpoints, isDeleted: true }] : [];
 }

@@ -1,7 +1,7 @@
 // The older Endpoints kind, built from slices so that both kinds show the same choice.
-import { groupBy } from "../../routing/collections.js";
+import { groupBy } from "../../util/collections.js";
 import { isReady } from "../../routing/topology/endpoint-choice.js";
-import type { Endpoint, EndpointSlice, KubeObject, Service } from "../../routing/objects.js";
+import type { Endpoint, EndpointSlice, KubeObject, Service } from "../../routing/objects/objects.js";
 
 type Address = { ip: string | undefined } & Pick<Endpoint, "nodeName" | "targetRef"> & { hostname?: string };
 

@@ -2,16 +2,16 @@ import type { IncomingMessage } from "node:http";
 import { createServer } from "node:https";
 import type { Duplex } from "node:stream";
 import { Gauge } from "prom-client";
-import type { ApiClient } from "../../cluster/api/client.js";
-import { listen } from "../../cluster/listen.js";
-import { trim, type Trimmer } from "../../cluster/trim.js";
+import type { ApiClient } from "../../kube/client/client.js";
+import { listen } from "../../util/listen.js";
+import { trim, type Trimmer } from "../../kube/trim.js";
 import { makeDrainable, SERVER_OPTIONS } from "../forwarding/server.js";
 import type { Listener, SidecarParts } from "../run.js";
-import { Account, type AccountFolders } from "./account.js";
+import { ServiceAccountProjection, type AccountFolders } from "./account.js";
 import { FilterApi } from "./api.js";
 import { loadOrCreateCertificate } from "./loopback-certificate.js";
 import { Passthrough } from "./passthrough.js";
-import { Publisher } from "./publisher.js";
+import { Cacher } from "./cacher.js";
 
 export interface FilterOptions extends AccountFolders {
   port: number;
@@ -38,15 +38,15 @@ export const trimForFilter: Trimmer = (object) => {
 };
 
 export async function startFilter(
-  { surroundings, registry, log }: SidecarParts,
+  { sidecar, registry, log }: SidecarParts,
   options: FilterOptions,
 ): Promise<Listener> {
   const { cert, key, ca } = await loadOrCreateCertificate(options.state);
-  const account = new Account(options, ca, log);
+  const account = new ServiceAccountProjection(options, ca, log);
   await account.start();
-  const publisher = new Publisher(surroundings, log);
+  const cacher = new Cacher(sidecar, log);
   const passthrough = new Passthrough(options.client, () => account.ca);
-  const api = new FilterApi(publisher, passthrough, account);
+  const api = new FilterApi(cacher, passthrough, account);
   const server = createServer({ ...SERVER_OPTIONS, cert, key }, (request, response) => {
     api.handle(request, response).catch((error: unknown) => {
       log.error({ err: error }, "a request failed");
@@ -61,7 +61,7 @@ export async function startFilter(
     account.stop();
     throw error;
   });
-  publisher.start();
+  cacher.start();
 
   const gauge = (name: string, help: string, read: () => number): Gauge =>
     new Gauge({
@@ -75,16 +75,16 @@ export async function startFilter(
   gauge(
     "narrowed_services",
     "Services of which the controller sees only the near endpoints.",
-    () => publisher.view.probes.size,
+    () => cacher.view.probes.size,
   );
   gauge("watches", "Open watches that the filter answers itself.", () => api.watches.count);
-  gauge("probed_endpoints", "Endpoints that are probed.", () => publisher.prober.counts.probed);
-  gauge("down_endpoints", "Endpoints that fail their probe.", () => publisher.prober.counts.down);
+  gauge("probed_endpoints", "Endpoints that are probed.", () => cacher.prober.counts.probed);
+  gauge("down_endpoints", "Endpoints that fail their probe.", () => cacher.prober.counts.down);
   return {
     port,
     async stop() {
       account.stop();
-      publisher.stop();
+      cacher.stop();
       api.watches.endAll();
       await drain(DRAIN_MS);
       passthrough.close();

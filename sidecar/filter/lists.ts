@@ -2,15 +2,15 @@ import { randomUUID } from "node:crypto";
 import type { ServerResponse } from "node:http";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { sortedBy } from "../../routing/collections.js";
-import { identityOf, type KubeObject } from "../../routing/objects.js";
-import type { Journal } from "./journal.js";
+import { sortedBy } from "../../util/collections.js";
+import { identityOf, type KubeObject } from "../../routing/objects/objects.js";
+import type { WatchCache } from "./watch-cache.js";
 import type { ReadRequest } from "./read-request.js";
 import { JSON_TYPE, sendStatus } from "./status.js";
 import { addingFirst } from "./changes.js";
 
 /** The rest of a paged list, as it was when the list began. */
-interface Remainder {
+interface ContinuePage {
   items: KubeObject[];
   version: number;
 }
@@ -24,20 +24,20 @@ export function isOwnToken(token: string | null): boolean {
 }
 
 export class Lists {
-  private readonly remainders = new Map<string, Remainder>();
+  private readonly remainders = new Map<string, ContinuePage>();
 
-  begin(read: ReadRequest, journal: Journal, response: ServerResponse): void {
+  begin(read: ReadRequest, watchCache: WatchCache, response: ServerResponse): void {
     const { query, matches = () => false } = read;
     if (
       query.get("resourceVersionMatch") === "Exact" &&
-      query.get("resourceVersion") !== String(journal.version)
+      query.get("resourceVersion") !== String(watchCache.version)
     ) {
       sendStatus(response, 410, "The filter keeps no older lists.");
       return;
     }
     // An informer applies a new list item by item, so its order matters as that of events does.
-    const items = addingFirst(sortedBy(journal.list().filter(matches), identityOf));
-    this.send(read, { items, version: journal.version }, response);
+    const items = addingFirst(sortedBy(watchCache.list().filter(matches), identityOf));
+    this.send(read, { items, version: watchCache.version }, response);
   }
 
   continue(read: ReadRequest, response: ServerResponse): void {
@@ -48,7 +48,7 @@ export class Lists {
 
   private send(
     { kind, apiVersion, query }: ReadRequest,
-    { items, version }: Remainder,
+    { items, version }: ContinuePage,
     response: ServerResponse,
   ): void {
     const limit = Number(query.get("limit")) || items.length;
@@ -68,7 +68,7 @@ export class Lists {
     pipeline(Readable.from(pieces()), response.writeHead(200, JSON_TYPE)).catch(() => response.destroy());
   }
 
-  private keep(remainder: Remainder): string {
+  private keep(remainder: ContinuePage): string {
     const token = TOKEN_PREFIX + randomUUID();
     const [oldest] = this.remainders.keys();
     if (oldest !== undefined && this.remainders.size >= MAX_REMAINDERS) this.remainders.delete(oldest);

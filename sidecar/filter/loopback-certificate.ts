@@ -1,9 +1,9 @@
 import { mkdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { detailOf } from "../../cluster/api/errors.js";
-import { writeAtomically } from "../../cluster/atomic-write.js";
-import { createAuthority, issueLeaf, type KeyPair } from "../../cluster/certificates.js";
-import { UserError } from "../../cluster/user-error.js";
+import { detailOf } from "../../util/errors.js";
+import { writeAtomically } from "../../util/atomic-write.js";
+import { createAuthority, issueLeaf, type KeyPair } from "../../util/x509.js";
+import { UserError } from "../../util/user-error.js";
 
 export interface LoopbackCertificate extends KeyPair {
   ca: string;

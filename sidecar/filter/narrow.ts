@@ -1,16 +1,16 @@
 // What one Service's slices look like from this node. Pure.
-import { uniqueBy } from "../../routing/collections.js";
+import { uniqueBy } from "../../util/collections.js";
 import {
   byAddressFamily,
-  candidatesOf,
+  endpointsOfPort,
   isReady,
   tiersOf,
-  type Candidate,
+  type ServiceEndpoint,
   type Tier,
-  type Vantage,
+  type ClientNode,
 } from "../../routing/topology/endpoint-choice.js";
-import type { Endpoint, EndpointSlice, Service } from "../../routing/objects.js";
-import { isTcp } from "../../routing/services.js";
+import type { Endpoint, EndpointSlice, Service } from "../../routing/objects/objects.js";
+import { isTcp } from "../../routing/objects/services.js";
 
 export interface ProbeTarget {
   address: string;
@@ -20,7 +20,7 @@ export interface ProbeTarget {
 export interface Narrowing {
   service: Service;
   slices: readonly EndpointSlice[];
-  vantage: Vantage;
+  clientNode: ClientNode;
   /** The names of the Service's ports that a route uses. */
   routedPorts: ReadonlySet<string>;
   isDown: (target: ProbeTarget) => boolean;
@@ -38,18 +38,18 @@ export function keyOfTarget({ address, port }: ProbeTarget): string {
   return `${address} ${port}`;
 }
 
-export function narrow({ service, slices, vantage, routedPorts, isDown }: Narrowing): Narrowed {
+export function narrow({ service, slices, clientNode, routedPorts, isDown }: Narrowing): Narrowed {
   const ports = uniqueBy(
     slices.flatMap((slice) => slice.ports ?? []),
     ({ name, protocol }) => `${name ?? ""}/${protocol ?? "TCP"}`,
   );
   const choices = ports.flatMap((port) =>
-    byAddressFamily(candidatesOf(slices, port))
+    byAddressFamily(endpointsOfPort(slices, port))
       // With none that could take a request there is nothing to choose, and the list stays as the cluster has it.
       .filter((family) => family.some(({ endpoint }) => canServe(endpoint)))
       .map((family) => ({
         family,
-        tiers: tiersOf(service, family, vantage),
+        tiers: tiersOf(service, family, clientNode),
         isRouted: isTcp(port) && routedPorts.has(port.name ?? ""),
       })),
   );
@@ -83,7 +83,7 @@ function addressesOf(targets: readonly ProbeTarget[]): Set<string> {
 function toProbe(tiers: Tier[], isDown: Narrowing["isDown"]): ProbeTarget[] {
   // A lone endpoint has no fallback.
   if (new Set(tiers.flatMap(({ candidates }) => candidates)).size < 2) return [];
-  const probed: Candidate[] = [];
+  const probed: ServiceEndpoint[] = [];
   for (const { candidates } of tiers) {
     const added = candidates.filter((candidate) => !probed.includes(candidate));
     if (added.length > MAX_PROBED) break;
@@ -93,7 +93,7 @@ function toProbe(tiers: Tier[], isDown: Narrowing["isDown"]): ProbeTarget[] {
   return probed.map(({ address, port }) => ({ address, port }));
 }
 
-function nearestAlive(tiers: Tier[], dead: ReadonlySet<string>): Candidate[] {
+function nearestAlive(tiers: Tier[], dead: ReadonlySet<string>): ServiceEndpoint[] {
   for (const { candidates } of tiers) {
     const alive = candidates.filter(({ address }) => !dead.has(address));
     if (alive.length > 0) return alive;

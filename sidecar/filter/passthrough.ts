@@ -1,11 +1,12 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { Agent } from "node:https";
 import type { Duplex } from "node:stream";
-import { TRUST_AS_GO_DOES, type ApiClient } from "../../cluster/api/client.js";
-import { detailOf, hasStatus } from "../../cluster/api/errors.js";
-import type { KubeObject } from "../../routing/objects.js";
+import { TRUST_AS_GO_DOES, type ApiClient } from "../../kube/client/client.js";
+import { hasStatus } from "../../kube/client/errors.js";
+import { detailOf } from "../../util/errors.js";
+import type { KubeObject } from "../../routing/objects/objects.js";
 import { Forwarder, type Upstream } from "../forwarding/forwarder.js";
-import { isOwnVersion } from "./journal.js";
+import { isOwnVersion } from "./watch-cache.js";
 import { isTrue, type ReadRequest } from "./read-request.js";
 import { JSON_TYPE, sendStatus } from "./status.js";
 import { stateThenGone } from "./watch-stream.js";

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
-import type { KubeObject } from "../../routing/objects.js";
-import { matchesSelector } from "../../routing/selectors.js";
-import type { ServedKind } from "./publisher.js";
+import type { KubeObject } from "../../routing/objects/objects.js";
+import { matchesSelector } from "../../routing/objects/selectors.js";
+import type { ServedKind } from "./cacher.js";
 import { parseFieldSelector, parseLabelSelector } from "./selectors.js";
 
 /** A get, list or watch of slices or Endpoints. */

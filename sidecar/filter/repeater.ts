@@ -1,9 +1,9 @@
 // ingress-nginx's workers tell changes apart by the second of the clock in which they came, so with a raised sync
 // rate they can miss the later of two for good. Any change in a later second makes them read everything again.
-import { getOrAdd } from "../../routing/collections.js";
-import type { EndpointSlice } from "../../routing/objects.js";
+import { getOrAdd } from "../../util/collections.js";
+import type { EndpointSlice } from "../../routing/objects/objects.js";
 import { isReady } from "../../routing/topology/endpoint-choice.js";
-import type { Change } from "./changes.js";
+import type { ObjectChange } from "./changes.js";
 
 // The later ones are for a change that waited behind a reload.
 const SECONDS_LATER = [1, 2, 5];
@@ -38,7 +38,7 @@ export class Repeater {
 }
 
 /** A change that routes nothing differently: ingress-nginx compares the version in a targetRef, and never uses it. */
-export function restamp(slices: readonly EndpointSlice[], resourceVersion: string): Change[] {
+export function restamp(slices: readonly EndpointSlice[], resourceVersion: string): ObjectChange[] {
   const slice = slices.find(({ endpoints }) => endpoints?.some(isReady));
   if (!slice) return [];
   const endpoints = slice.endpoints?.map((each) => ({

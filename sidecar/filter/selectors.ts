@@ -1,6 +1,6 @@
 // Selectors as they appear in a query. What cannot be read here is left to the API server.
-import type { KubeObject, LabelSelector } from "../../routing/objects.js";
-import { isLabelKey, isLabelValue } from "../../routing/selectors.js";
+import type { KubeObject, LabelSelector } from "../../routing/objects/objects.js";
+import { isLabelKey, isLabelValue } from "../../routing/objects/selectors.js";
 
 type Requirement = NonNullable<LabelSelector["matchExpressions"]>[number];
 

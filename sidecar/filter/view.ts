@@ -1,7 +1,7 @@
 // The filtered view: cache in, changes out. No I/O and no clock.
-import { sortedBy } from "../../routing/collections.js";
-import type { Vantage } from "../../routing/topology/endpoint-choice.js";
-import { POLICY } from "../../routing/keys.js";
+import { sortedBy } from "../../util/collections.js";
+import type { ClientNode } from "../../routing/topology/endpoint-choice.js";
+import { POLICY } from "../../routing/objects/keys.js";
 import {
   annotationOf,
   namespaceOf,
@@ -10,18 +10,18 @@ import {
   type KnownObject,
   type KubeObject,
   type Service,
-} from "../../routing/objects.js";
-import { backendsOf, isRouteObject } from "../../routing/routes.js";
-import { findPortOrTarget } from "../../routing/services.js";
-import type { SidecarContext } from "../../routing/sidecars/context.js";
-import { usesOf, whyUnfiltered } from "../../routing/sidecars/filtering.js";
-import { changesBetween, type Change, type ServiceObjects } from "./changes.js";
+} from "../../routing/objects/objects.js";
+import { backendsOf, isRouteObject } from "../../routing/routes/index.js";
+import { findPortOrTarget } from "../../routing/objects/services.js";
+import type { SidecarContext } from "../../routing/plan/sidecars/context.js";
+import { usesOf, whyUnfiltered } from "../../routing/plan/sidecars/filtering.js";
+import { changesBetween, type ObjectChange, type ServiceObjects } from "./changes.js";
 import { endpointsOf } from "./endpoints.js";
 import { narrow, type Narrowed, type ProbeTarget } from "./narrow.js";
 
 export interface ViewInputs {
   context: SidecarContext;
-  vantage: Vantage;
+  clientNode: ClientNode;
   /** False shows every endpoint. */
   narrows: boolean;
   isDown: (target: ProbeTarget) => boolean;
@@ -72,7 +72,7 @@ export class FilteredView {
   }
 
   /** Brings what is outdated up to date. A client that applies the changes in order is never left with nothing. */
-  refresh(inputs: ViewInputs): Change[] {
+  refresh(inputs: ViewInputs): ObjectChange[] {
     const { view } = inputs.context;
     const keys = this.outdated;
     if (this.isAllOutdated) {
@@ -118,14 +118,14 @@ function groupOf(object: KubeObject): string {
 }
 
 function narrowSafely(service: Service, slices: EndpointSlice[], inputs: ViewInputs): Narrowed | undefined {
-  const { context, vantage, narrows, isDown, onError } = inputs;
+  const { context, clientNode, narrows, isDown, onError } = inputs;
   try {
     if (!narrows || whyUnfiltered(context, service)) return undefined;
     const used = usesOf(context, service).flatMap(
       ({ backend }) => findPortOrTarget(service, backend.port) ?? [],
     );
     const routedPorts = new Set(used.map(({ name }) => name ?? ""));
-    return narrow({ service, slices, vantage, routedPorts, isDown });
+    return narrow({ service, slices, clientNode, routedPorts, isDown });
   } catch (error) {
     onError(error, groupOf(service));
     return undefined;

@@ -1,11 +1,11 @@
-// The events of one watch, as a function of the journal. No I/O.
-import type { KubeObject } from "../../routing/objects.js";
-import { withVersion, type Entry, type Journal } from "./journal.js";
+// The events of one watch, as a function of the watch cache. No I/O.
+import type { KubeObject } from "../../routing/objects/objects.js";
+import { withVersion, type WatchCacheEvent, type WatchCache } from "./watch-cache.js";
 import { isTrue, type ReadRequest } from "./read-request.js";
 import { statusOf } from "./status.js";
 import { addingFirst } from "./changes.js";
 
-export interface WatchEvent {
+export interface ServedEvent {
   type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK" | "ERROR";
   object: object;
 }
@@ -14,9 +14,9 @@ export interface WatchEvent {
  * For a watch that cannot resume. After a bare 410 a client backs off for seconds before it lists, so the current state
  * goes first. Its versions are odd: a client that is cut off halfway must not resume from them.
  */
-export function stateThenGone(objects: readonly KubeObject[], oddVersion: number): WatchEvent[] {
+export function stateThenGone(objects: readonly KubeObject[], oddVersion: number): ServedEvent[] {
   return [
-    ...addingFirst(objects).map((object): WatchEvent => ({
+    ...addingFirst(objects).map((object): ServedEvent => ({
       type: "MODIFIED",
       object: withVersion(object, oddVersion),
     })),
@@ -32,25 +32,25 @@ export class WatchStream {
 
   constructor(
     private readonly read: ReadRequest,
-    private readonly journal: Journal,
+    private readonly watchCache: WatchCache,
   ) {
     this.matches = read.matches ?? (() => false);
   }
 
   /** The events that are due, which may be none. */
-  next(): WatchEvent[] {
-    const { journal } = this;
+  next(): ServedEvent[] {
+    const { watchCache } = this;
     const from = this.cursor ?? this.startingPoint();
-    this.cursor = journal.version;
+    this.cursor = watchCache.version;
     if (from === "state") return this.initialEvents();
-    const entries = journal.since(from);
+    const entries = watchCache.since(from);
     if (entries) return entries.flatMap((entry) => this.eventOf(entry) ?? []);
     this.isOver = true;
-    return stateThenGone(journal.list().filter(this.matches), journal.version + 1);
+    return stateThenGone(watchCache.list().filter(this.matches), watchCache.version + 1);
   }
 
   /** Tells the client how far it has come, if it asked to be told. */
-  bookmark(annotations?: Record<string, string>): WatchEvent[] {
+  bookmark(annotations?: Record<string, string>): ServedEvent[] {
     const { kind, apiVersion, query } = this.read;
     if (this.isOver || !isTrue(query.get("allowWatchBookmarks"))) return [];
     return [
@@ -66,24 +66,24 @@ export class WatchStream {
     const version = Number(query.get("resourceVersion"));
     const initial = query.get("sendInitialEvents");
     if (initial === null ? version === 0 : isTrue(initial)) return "state";
-    return version || this.journal.version;
+    return version || this.watchCache.version;
   }
 
-  private initialEvents(): WatchEvent[] {
-    const objects = addingFirst(this.journal.list().filter(this.matches));
+  private initialEvents(): ServedEvent[] {
+    const objects = addingFirst(this.watchCache.list().filter(this.matches));
     // Such a client takes no version from these events, and waits for the marked bookmark.
     if (isTrue(this.read.query.get("sendInitialEvents"))) {
-      const added = objects.map((object): WatchEvent => ({ type: "ADDED", object }));
+      const added = objects.map((object): ServedEvent => ({ type: "ADDED", object }));
       return [...added, ...this.bookmark({ "k8s.io/initial-events-end": "true" })];
     }
-    const added = objects.map((object): WatchEvent => ({
+    const added = objects.map((object): ServedEvent => ({
       type: "ADDED",
-      object: withVersion(object, this.journal.version + 1),
+      object: withVersion(object, this.watchCache.version + 1),
     }));
     return [...added, ...this.bookmark()];
   }
 
-  private eventOf({ version, before, after }: Entry): WatchEvent | undefined {
+  private eventOf({ version, before, after }: WatchCacheEvent): ServedEvent | undefined {
     const was = before && this.matches(before) ? before : undefined;
     if (after && this.matches(after)) return { type: was ? "MODIFIED" : "ADDED", object: after };
     return was && { type: "DELETED", object: withVersion(was, version) };

@@ -1,15 +1,18 @@
 import type { ServerResponse } from "node:http";
-import type { Journal } from "./journal.js";
+import type { WatchCache } from "./watch-cache.js";
 import type { ReadRequest } from "./read-request.js";
 import { JSON_TYPE } from "./status.js";
-import { WatchStream, type WatchEvent } from "./watch-stream.js";
+import { WatchStream, type ServedEvent } from "./watch-stream.js";
 
 const BOOKMARK_MS = 30_000;
 // The API server's own default is 30 to 60 minutes.
 const MAX_WATCH_S = 3_600;
 
 /** Writes no faster than the client reads. Returns false if the client has gone. */
-export async function writeEvents(response: ServerResponse, events: readonly WatchEvent[]): Promise<boolean> {
+export async function writeEvents(
+  response: ServerResponse,
+  events: readonly ServedEvent[],
+): Promise<boolean> {
   for (const event of events) {
     if (response.destroyed) return false;
     if (response.write(`${JSON.stringify(event)}\n`)) continue;
@@ -24,7 +27,7 @@ export async function writeEvents(response: ServerResponse, events: readonly Wat
   return !response.destroyed;
 }
 
-/** The open watches that are served from a journal. */
+/** The open watches that are served from a watch cache. */
 export class Watches {
   private readonly enders = new Set<() => void>();
 
@@ -37,9 +40,9 @@ export class Watches {
     for (const end of this.enders) end();
   }
 
-  /** A slow client holds only its place in the journal, and no queue. */
-  async serve(read: ReadRequest, journal: Journal, response: ServerResponse): Promise<void> {
-    const stream = new WatchStream(read, journal);
+  /** A slow client holds only its place in the watch cache, and no queue. */
+  async serve(read: ReadRequest, watchCache: WatchCache, response: ServerResponse): Promise<void> {
+    const stream = new WatchStream(read, watchCache);
     const due = new Set<"events" | "bookmark" | "end">(["events"]);
     let wake: (() => void) | undefined;
     const signal = (what: "events" | "bookmark" | "end") => (): void => {
@@ -49,7 +52,7 @@ export class Watches {
     const end = signal("end");
     const seconds = Math.min(Number(read.query.get("timeoutSeconds")) || MAX_WATCH_S, MAX_WATCH_S);
     const timers = [setTimeout(end, seconds * 1000), setInterval(signal("bookmark"), BOOKMARK_MS)];
-    const unsubscribe = journal.subscribe(signal("events"));
+    const unsubscribe = watchCache.subscribe(signal("events"));
     this.enders.add(end);
     response.once("close", end).writeHead(200, JSON_TYPE).flushHeaders();
     try {

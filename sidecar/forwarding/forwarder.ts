@@ -10,7 +10,7 @@ import { keepTarget, optionsFor, statusFor, Timeout, whenConnected, type Upstrea
 
 export type { Upstream };
 
-export interface Journey {
+export interface ForwardOptions {
   /** Where to go at the given attempt, counted from 0; undefined to give up. */
   upstream(attempt: number): Upstream | undefined;
   /** The longest silence allowed once connected; 0 for no limit. */
@@ -27,7 +27,7 @@ export interface Failure {
 interface Exchange {
   request: IncomingMessage;
   response: ServerResponse;
-  journey: Journey;
+  forwardOptions: ForwardOptions;
   /** How the client framed its body. */
   encoding?: string;
   hasLength: boolean;
@@ -39,12 +39,12 @@ export class Forwarder {
   isDraining = false;
   private readonly proxy = createProxy();
 
-  forward(request: IncomingMessage, response: ServerResponse, journey: Journey): void {
+  forward(request: IncomingMessage, response: ServerResponse, forwardOptions: ForwardOptions): void {
     const { "transfer-encoding": encoding, "content-length": length } = request.headers;
     removeHopByHop(request);
     // Node has already answered it.
     delete request.headers.expect;
-    const exchange = { request, response, journey, encoding, hasLength: length !== undefined };
+    const exchange = { request, response, forwardOptions, encoding, hasLength: length !== undefined };
     const start = (): void => this.attempt(exchange, 0);
     // A pipelined request waits its turn: until then, nothing would tell of its client's leaving.
     if (response.socket) start();
@@ -57,8 +57,8 @@ export class Forwarder {
   }
 
   private attempt(exchange: Exchange, attempt: number, lastError?: Error): void {
-    const { request, response, journey } = exchange;
-    const upstream = journey.upstream(attempt);
+    const { request, response, forwardOptions } = exchange;
+    const upstream = forwardOptions.upstream(attempt);
     if (!upstream) {
       this.fail(exchange, lastError ?? new Error("there is no upstream"));
       return;
@@ -89,21 +89,23 @@ export class Forwarder {
       });
       whenConnected(outgoing, () => {
         hasSent = true;
-        outgoing.setTimeout(journey.idleMs, () => outgoing.destroy(new Timeout("the upstream fell silent")));
+        outgoing.setTimeout(forwardOptions.idleMs, () =>
+          outgoing.destroy(new Timeout("the upstream fell silent")),
+        );
         sendBody(outgoing, exchange);
       });
     };
     this.proxy.web(request, response, optionsFor(upstream, { pipe } as unknown as Stream), onError);
   }
 
-  private fail({ request, response, journey }: Exchange, cause: Error): void {
+  private fail({ request, response, forwardOptions }: Exchange, cause: Error): void {
     if (response.headersSent || response.destroyed) {
       response.destroy();
       return;
     }
     // The rest of the body will not be read, so the connection cannot be used again.
     if (!request.complete || this.isDraining) response.setHeader("Connection", "close");
-    journey.refuse(response, { status: statusFor(cause), cause });
+    forwardOptions.refuse(response, { status: statusFor(cause), cause });
   }
 }
 

@@ -5,7 +5,7 @@ import type { Socket } from "node:net";
 export const MAX_HEADER_BYTES = 32 * 1024;
 
 /** Only WebSockets are tunnelled. Any other offer, such as h2c, is declined by serving the request as it is. */
-class Request extends IncomingMessage {
+class IncomingRequest extends IncomingMessage {
   declare private offersUpgrade: boolean | null;
 
   get upgrade(): boolean {
@@ -22,7 +22,7 @@ class Request extends IncomingMessage {
 }
 
 export const SERVER_OPTIONS: ServerOptions = {
-  IncomingMessage: Request,
+  IncomingMessage: IncomingRequest,
   maxHeaderSize: MAX_HEADER_BYTES,
   headersTimeout: 60_000,
   // An upload may take as long as it keeps moving.

@@ -1,7 +1,7 @@
 import { createServer, STATUS_CODES, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
-import { listen } from "../../cluster/listen.js";
-import { Forwarder, type Journey } from "../forwarding/forwarder.js";
+import { listen } from "../../util/listen.js";
+import { Forwarder, type ForwardOptions } from "../forwarding/forwarder.js";
 import { makeDrainable, SERVER_OPTIONS } from "../forwarding/server.js";
 import { refuseUpgrade } from "../forwarding/tunnel.js";
 import type { Listener, SidecarParts } from "../run.js";
@@ -24,10 +24,10 @@ const FRONTED_IDLE_MS = 60_000;
 const DRAIN_MS = 25_000;
 
 export async function startProxy(
-  { surroundings, registry, log }: SidecarParts,
+  { sidecar, registry, log }: SidecarParts,
   options: ProxyOptions,
 ): Promise<Listener> {
-  const router = new Router(surroundings, options.front);
+  const router = new Router(sidecar, options.front);
   const forwarder = new Forwarder();
   const controllerPool = new Pool();
   const countRequest = tally(
@@ -47,7 +47,7 @@ export async function startProxy(
     countFailure(String(status));
     response.writeHead(status, { "Content-Type": "text/plain" }).end(`${STATUS_CODES[status] ?? ""}\n`);
   };
-  const refuse: Journey["refuse"] = (response, { status }) => answer(response, status);
+  const refuse: ForwardOptions["refuse"] = (response, { status }) => answer(response, status);
   const destinationOf = (request: IncomingMessage): Destination => {
     try {
       const fronted = router.route(request.headers.host, request.url ?? "");

@@ -1,15 +1,20 @@
-import { getOrAdd, uniqueBy } from "../../routing/collections.js";
+import { getOrAdd, uniqueBy } from "../../util/collections.js";
 import {
   byAddressFamily,
-  candidatesOf,
+  endpointsOfPort,
   tiersOf,
-  type Candidate,
+  type ServiceEndpoint,
 } from "../../routing/topology/endpoint-choice.js";
 import { hasForeignHints } from "../../routing/topology/locality.js";
-import { namespaceOf, serviceKeyOf, type KnownObject, type ServicePort } from "../../routing/objects.js";
-import { Fronting, type Target } from "../../routing/sidecars/fronting.js";
+import {
+  namespaceOf,
+  serviceKeyOf,
+  type KnownObject,
+  type ServicePort,
+} from "../../routing/objects/objects.js";
+import { ProxyRouteTable, type ProxyBackend } from "../../routing/plan/sidecars/proxy-route-table.js";
 import type { Upstream } from "../forwarding/upstream.js";
-import type { Surroundings } from "../surroundings.js";
+import type { SidecarState } from "../state.js";
 import { Pool } from "./pool.js";
 
 /** Where one fronted request may go. */
@@ -21,48 +26,48 @@ export interface Destination {
 }
 
 /** The endpoints behind one Service port, as seen from this node. */
-interface Choice {
+interface DialOrder {
   tier: string;
-  nearest: Candidate[];
+  nearest: ServiceEndpoint[];
   /** For when the nearest cannot be reached, in order. */
-  further: Candidate[];
+  further: ServiceEndpoint[];
   turn: number;
 }
 
 interface ServiceState {
   pool: Pool;
-  choices: Map<ServicePort, Choice>;
+  choices: Map<ServicePort, DialOrder>;
 }
 
 const MAX_ATTEMPTS = 3;
 
 /** Matches requests against the live cache, and remembers each answer until a change outdates it. */
 export class Router {
-  private fronting?: Fronting;
+  private routeTable?: ProxyRouteTable;
   private readonly services = new Map<string, ServiceState>();
 
   constructor(
-    private readonly surroundings: Surroundings,
+    private readonly sidecar: SidecarState,
     private readonly front: readonly string[],
   ) {
-    surroundings.mirror.cache.onChange((before, after) => {
+    sidecar.informers.cache.onChange((before, after) => {
       for (const object of [before, after]) if (object) this.forget(object, after === undefined);
     });
   }
 
   /** Undefined for a request that the controller is to get. */
   route(host: string | undefined, requestTarget: string): Destination | undefined {
-    if (this.surroundings.state !== "active") return undefined;
-    this.fronting ??= new Fronting(this.surroundings.context, this.front);
-    const target = this.fronting.match(host, requestTarget);
+    if (this.sidecar.state !== "active") return undefined;
+    this.routeTable ??= new ProxyRouteTable(this.sidecar.context, this.front);
+    const target = this.routeTable.match(host, requestTarget);
     return target && this.destinationOf(target);
   }
 
-  private destinationOf(target: Target): Destination {
+  private destinationOf(target: ProxyBackend): Destination {
     const { service, port, via } = target;
     const state = getOrAdd(this.services, `${namespaceOf(service)}/${service.metadata.name}`, () => ({
       pool: new Pool(),
-      choices: new Map<ServicePort, Choice>(),
+      choices: new Map<ServicePort, DialOrder>(),
     }));
     const choice = getOrAdd(state.choices, port, () => this.choose(target));
     const { tier, nearest, further } = choice;
@@ -81,14 +86,14 @@ export class Router {
     return { tier, upstreams };
   }
 
-  private choose({ service, port }: Target): Choice {
-    const { mirror, vantage } = this.surroundings;
+  private choose({ service, port }: ProxyBackend): DialOrder {
+    const { informers, clientNode } = this.sidecar;
     const families = byAddressFamily(
-      candidatesOf(mirror.cache.slicesOf(namespaceOf(service), service.metadata.name), port),
+      endpointsOfPort(informers.cache.slicesOf(namespaceOf(service), service.metadata.name), port),
     );
     const isV6 = service.spec?.clusterIP?.includes(":") ?? false;
     const family = families.find(([first]) => first?.address.includes(":") === isV6) ?? families[0] ?? [];
-    const tiers = tiersOf(service, family, vantage);
+    const tiers = tiersOf(service, family, clientNode);
     const nearest = tiers[0]?.candidates ?? [];
     const all = uniqueBy(
       tiers.flatMap(({ candidates }) => candidates),
@@ -103,7 +108,7 @@ export class Router {
       return;
     }
     // A slice bears on fronting only by hints that someone other than Kubernetes wrote.
-    if (object.kind !== "EndpointSlice" || hasForeignHints(object)) this.fronting = undefined;
+    if (object.kind !== "EndpointSlice" || hasForeignHints(object)) this.routeTable = undefined;
     const key = serviceKeyOf(object) ?? "";
     this.services.get(key)?.choices.clear();
     this.services.get(key)?.pool.renew();

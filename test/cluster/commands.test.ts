@@ -1,5 +1,5 @@
-import type { Report } from "../../cli/report/report.js";
-import type { Choice } from "../../routing/topology/choices.js";
+import type { Report } from "../../commands/audit/report/report.js";
+import type { EndpointChoice } from "../../routing/topology/choices.js";
 import {
   annotationsOf,
   backend,
@@ -121,7 +121,7 @@ describe("under an account that can only read, and not Secrets", () => {
     await eventually(async () => {
       const { code, stdout } = await runNearhop(cluster, args);
       expect(code).toBe(0);
-      expect((JSON.parse(stdout) as { choices: Choice[] }).choices).toMatchObject(
+      expect((JSON.parse(stdout) as { choices: EndpointChoice[] }).choices).toMatchObject(
         pods.map(({ node, address }) => ({ service: "nginx", port: 80, node, addresses: [address] })),
       );
     });

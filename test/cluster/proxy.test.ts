@@ -24,7 +24,7 @@ import {
   type TraefikOptions,
 } from "./harness/index.js";
 import type { IngressOptions } from "./harness/fixtures.js";
-import type { Report } from "../../cli/report/report.js";
+import type { Report } from "../../commands/audit/report/report.js";
 
 const SIDECAR = { labels: { "nearhop.dev/sidecar": "proxy" }, annotations: { "nearhop.dev/front": "shop" } };
 const STRICT = "kubernetes.io/hostname,topology.kubernetes.io/zone,topology.kubernetes.io/region";

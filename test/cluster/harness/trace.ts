@@ -1,4 +1,4 @@
-import type { TraceResult } from "../../../cli/trace/result.js";
+import type { TraceResult } from "../../../commands/trace/result.js";
 import type { Cluster } from "./cluster.js";
 import { manifest } from "./kinds.js";
 import { runNearhop } from "./nearhop.js";

@@ -5,10 +5,10 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { applyPatch, type Operation } from "rfc6902";
-import type { ReviewResponse } from "../../../admission/review.js";
-import { createAuthority, issueLeaf, type KeyPair } from "../../../cluster/certificates.js";
+import type { ReviewResponse } from "../../../admission/webhook/review.js";
+import { createAuthority, issueLeaf, type KeyPair } from "../../../util/x509.js";
 import { documents } from "../cli/objects.js";
-import { folderWith } from "../cluster/scratch.js";
+import { folderWith } from "../support/scratch.js";
 import { startCli, type CliResult, type RunningCli } from "../support/cli.js";
 
 const HOST = "127.0.0.1";

@@ -1,7 +1,7 @@
 import { expect, test } from "@jest/globals";
-import { writeEdit } from "../../../cluster/writes.js";
-import type { Edit } from "../../../routing/edits.js";
-import { json, mockApi, status } from "../cluster/api/mock-api.js";
+import { writeEdit } from "../../../kube/writes.js";
+import type { Edit } from "../../../routing/plan/edits.js";
+import { json, mockApi, status } from "../support/mock-api.js";
 
 const EDIT: Edit = {
   kind: "Service",

@@ -3,10 +3,10 @@ import { expect, test } from "@jest/globals";
 import { pino } from "pino";
 import { SelfManagedCertificate } from "../../../admission/certificates/self-managed.js";
 import { startServer } from "../../../admission/server.js";
-import { fixedWorld } from "../../../admission/world.js";
-import { SurveyedCache } from "../../../cluster/surveyed-cache.js";
+import { fixedClusterState } from "../../../admission/cluster-state.js";
+import { ObjectCache } from "../../../kube/cache.js";
 import { replyTo } from "../admission/serving.js";
-import { until } from "../cluster/api/mock-api.js";
+import { until } from "../support/mock-api.js";
 import { runCli } from "../support/cli.js";
 import { Store } from "./store.js";
 
@@ -28,8 +28,12 @@ test("without a CA the server lives, is not ready and says why once, and then re
   const lines: string[] = [];
   const log = pino({}, { write: (line) => void lines.push(line) });
   const certificates = new SelfManagedCertificate(store.client, { namespace: "tools", leafMs: 5_000 }, log);
-  const world = fixedWorld(new SurveyedCache(), { distributions: [], defaultPolicy: "auto" }, { minor: 34 });
-  const server = await startServer({ world, certificates, port: 0, host: "127.0.0.1", log });
+  const cluster = fixedClusterState(
+    new ObjectCache(),
+    { distributions: [], defaultPolicy: "auto" },
+    { minor: 34 },
+  );
+  const server = await startServer({ cluster, certificates, port: 0, host: "127.0.0.1", log });
   // Like the kubelet, which checks no certificate.
   const probe = (path: string) =>
     replyTo(get({ host: "127.0.0.1", port: server.port, path, agent: false, rejectUnauthorized: false }));

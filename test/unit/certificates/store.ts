@@ -1,5 +1,5 @@
-import type { ApiClient } from "../../../cluster/api/client.js";
-import { ApiError } from "../../../cluster/api/errors.js";
+import type { ApiClient } from "../../../kube/client/client.js";
+import { ApiError } from "../../../kube/client/errors.js";
 
 export interface Stored {
   metadata: { resourceVersion?: string };

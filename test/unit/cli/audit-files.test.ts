@@ -1,8 +1,8 @@
 // From files as people have them to the report. The reader's own tests hold the details.
 import { expect, test } from "@jest/globals";
 import { dump } from "js-yaml";
-import type { Report } from "../../../cli/report/report.js";
-import { folderWith } from "../cluster/scratch.js";
+import type { Report } from "../../../commands/audit/report/report.js";
+import { folderWith } from "../support/scratch.js";
 import {
   gateway,
   grant,

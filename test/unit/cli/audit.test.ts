@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
-import type { Report } from "../../../cli/report/report.js";
-import { folderWith } from "../cluster/scratch.js";
+import type { Report } from "../../../commands/audit/report/report.js";
+import { folderWith } from "../support/scratch.js";
 import { runCli } from "../support/cli.js";
 import { documents, ingress, MANAGED, NGINX_SWITCH, service, STICKY_COOKIE } from "./objects.js";
 

@@ -1,5 +1,5 @@
 import { expect, test } from "@jest/globals";
-import type { Choice } from "../../../routing/topology/choices.js";
+import type { EndpointChoice } from "../../../routing/topology/choices.js";
 import { runCli } from "../support/cli.js";
 import { documents, service } from "./objects.js";
 
@@ -64,7 +64,9 @@ test.each([
   ],
   [["web", "-n", "blog"], ["blog/web"]],
 ])("%j selects %j", async (args, wanted) => {
-  const { choices } = JSON.parse((await endpoints([...args, "-o", "json"])).stdout) as { choices: Choice[] };
+  const { choices } = JSON.parse((await endpoints([...args, "-o", "json"])).stdout) as {
+    choices: EndpointChoice[];
+  };
 
   expect([...new Set(choices.map(({ namespace, service }) => `${namespace}/${service}`))]).toEqual(wanted);
 });

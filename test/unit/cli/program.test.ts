@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, type AddressInfo } from "node:net";
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
-import { folderWith } from "../cluster/scratch.js";
+import { folderWith } from "../support/scratch.js";
 import { runCli } from "../support/cli.js";
 import { documents, ingress, service } from "./objects.js";
 

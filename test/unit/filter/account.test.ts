@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
-import { writeAtomically } from "../../../cluster/atomic-write.js";
-import { until } from "../cluster/api/mock-api.js";
+import { writeAtomically } from "../../../util/atomic-write.js";
+import { until } from "../support/mock-api.js";
 import { ALL, NEAR, RunningFilter, tokenFor } from "./running.js";
 
 const bearer = (token: string) => ({ authorization: `Bearer ${token}` });

@@ -1,8 +1,8 @@
 import type { ServerResponse } from "node:http";
 import { Writable } from "node:stream";
 import { setImmediate as turn } from "node:timers/promises";
-import type { KubeObject } from "../../../routing/objects.js";
-import type { WireEvent } from "./upstream.js";
+import type { KubeObject } from "../../../routing/objects/objects.js";
+import type { WireEvent } from "../support/upstream.js";
 
 /** A response without a socket. */
 class Wire extends Writable {

@@ -3,18 +3,18 @@ import { setImmediate as turn } from "node:timers/promises";
 import { afterEach, expect, jest, test } from "@jest/globals";
 import fc from "fast-check";
 import { pino } from "pino";
-import type { ApiClient } from "../../../cluster/api/client.js";
-import { SurveyedCache } from "../../../cluster/surveyed-cache.js";
-import type { EndpointSlice, KnownObject } from "../../../routing/objects.js";
-import { vantageOf } from "../../../routing/view.js";
+import type { ApiClient } from "../../../kube/client/client.js";
+import { ObjectCache } from "../../../kube/cache.js";
+import type { EndpointSlice, KnownObject } from "../../../routing/objects/objects.js";
+import { clientNodeIn } from "../../../routing/objects/view.js";
 import { FilterApi } from "../../../sidecar/filter/api.js";
 import { Passthrough } from "../../../sidecar/filter/passthrough.js";
-import { Publisher } from "../../../sidecar/filter/publisher.js";
-import type { State, Surroundings } from "../../../sidecar/surroundings.js";
+import { Cacher } from "../../../sidecar/filter/cacher.js";
+import type { SidecarPhase, SidecarState } from "../../../sidecar/state.js";
 import { endpoint, HOSTNAME, ingress, node, service, slice } from "../support/objects.js";
 import { Informer } from "./informer.js";
 import { expectedSlices, shownPods, type Facts } from "./oracle.js";
-import { Upstream } from "./upstream.js";
+import { Upstream } from "../support/upstream.js";
 import { KEYS } from "./viewing.js";
 
 const SERVICES = ["web", "api"];
@@ -36,9 +36,12 @@ const aStep = fc.oneof(
   { weight: 2, arbitrary: fc.tuple(anyOf("toggleDead" as const), aSlice, fc.nat(1)) },
   {
     weight: 2,
-    arbitrary: fc.tuple(anyOf("setState" as const), anyOf<State>("active", "active", "paused", "stale")),
+    arbitrary: fc.tuple(
+      anyOf("setState" as const),
+      anyOf<SidecarPhase>("active", "active", "paused", "stale"),
+    ),
   },
-  fc.tuple(anyOf("restart" as const), anyOf<State>("syncing", "active", "active")),
+  fc.tuple(anyOf("restart" as const), anyOf<SidecarPhase>("syncing", "active", "active")),
   { weight: 2, arbitrary: fc.tuple(anyOf("read" as const), fc.nat(4), fc.boolean()) },
   { weight: 2, arbitrary: fc.tuple(anyOf("settle" as const)) },
 );
@@ -58,8 +61,8 @@ class World {
   /** The Services that had no ready endpoint to show at some time since the controller was last up to date. */
   private mayBeEmpty = new Set(SERVICES);
   private readonly owners: string[] = [];
-  private cache = new SurveyedCache();
-  private sidecar!: { api: FilterApi; publisher: Publisher; setState(state: State): void };
+  private cache = new ObjectCache();
+  private sidecar!: { api: FilterApi; cacher: Cacher; setState(state: SidecarPhase): void };
   private readonly clock = jest.spyOn(Date, "now").mockReturnValue(1_800_000_000_000);
 
   constructor(streamsLists: boolean) {
@@ -119,45 +122,45 @@ class World {
   async toggleDead(index: number, place: number): Promise<void> {
     const address = `10.0.${index}.${place}`;
     if (!this.facts.dead.delete(address)) this.facts.dead.add(address);
-    await this.sidecar.publisher.prober.round();
+    await this.sidecar.cacher.prober.round();
   }
 
-  setState(state: State): void {
+  setState(state: SidecarPhase): void {
     this.facts.isActive = state === "active";
     this.sidecar.setState(state);
     this.noteEmpty();
   }
 
-  restart(state: State): void {
+  restart(state: SidecarPhase): void {
     this.informer.disconnect();
-    this.sidecar?.publisher.stop();
+    this.sidecar?.cacher.stop();
     this.clock.mockReturnValue(Date.now() + 1000);
     const kinds = ["Node", "Service", "Ingress", "EndpointSlice"];
-    const cache = new SurveyedCache(kinds.flatMap((kind) => this.upstream.list(kind).items as KnownObject[]));
+    const cache = new ObjectCache(kinds.flatMap((kind) => this.upstream.list(kind).items as KnownObject[]));
     let notify = (): void => undefined;
-    const surroundings = {
+    const sidecar = {
       state,
-      mirror: { cache },
-      vantage: vantageOf(cache, "n1"),
-      context: { view: cache, survey: cache.survey, defaultPolicy: "auto" },
+      informers: { cache },
+      clientNode: clientNodeIn(cache, "n1"),
+      context: { view: cache, discovery: cache.discovery, defaultPolicy: "auto" },
       onStateChange: (listener: () => void) => (notify = listener),
     };
     const accepts = async ({ address }: { address: string }) => !this.facts.dead.has(address);
-    const publisher = new Publisher(surroundings as unknown as Surroundings, log, { accepts, recoveryMs: 0 });
+    const cacher = new Cacher(sidecar as unknown as SidecarState, log, { accepts, recoveryMs: 0 });
     const client = { get: async () => this.upstream.list("EndpointSlice") };
     const passthrough = new Passthrough(client as unknown as ApiClient, () => "");
     passthrough.forward = ({ url = "" }, response) => {
       expect(url).not.toMatch(/resourceVersion=\d{5}/);
       this.upstream.answer(url, response);
     };
-    const setState = (next: State) => {
-      surroundings.state = next;
+    const setState = (next: SidecarPhase) => {
+      sidecar.state = next;
       notify();
     };
     this.cache = cache;
     this.sidecar = {
-      api: new FilterApi(publisher, passthrough, { isPodToken: () => true }),
-      publisher,
+      api: new FilterApi(cacher, passthrough, { isPodToken: () => true }),
+      cacher,
       setState,
     };
     this.setState(state);
@@ -172,7 +175,7 @@ class World {
     // Each round can move the choice by one tier.
     for (let round = 0; round < 4; round++) {
       await turn();
-      await this.sidecar.publisher.prober.round();
+      await this.sidecar.cacher.prober.round();
     }
     await turn();
     for (let steps = 0; await this.informer.step(); steps++)
@@ -223,17 +226,17 @@ test.each([
     const steps = fc.array(fc.tuple(aStep, fc.boolean()), { maxLength: 30, size: "max" });
     await fc.assert(
       fc.asyncProperty(slices, steps, async (initial, sequence) => {
-        const world = new World(streamsLists);
+        const cluster = new World(streamsLists);
         try {
-          for (const [, ...args] of initial) world.setSlice(...args);
-          await world.settle();
+          for (const [, ...args] of initial) cluster.setSlice(...args);
+          await cluster.settle();
           for (const [[method, ...args], endsTurn] of sequence) {
-            await Reflect.apply(world[method], world, args);
+            await Reflect.apply(cluster[method], cluster, args);
             if (endsTurn) await turn();
           }
-          await world.settle();
+          await cluster.settle();
         } finally {
-          world.stop();
+          cluster.stop();
         }
       }),
       { seed: 5, numRuns: 300 },

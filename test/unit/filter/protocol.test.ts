@@ -1,11 +1,11 @@
 import { describe, expect, test } from "@jest/globals";
-import type { KubeObject } from "../../../routing/objects.js";
-import { SIDECAR_VARIABLES } from "../../../routing/sidecars/modes.js";
-import { Journal } from "../../../sidecar/filter/journal.js";
-import { until } from "../cluster/api/mock-api.js";
+import type { KubeObject } from "../../../routing/objects/objects.js";
+import { SIDECAR_VARIABLES } from "../../../routing/plan/sidecars/modes.js";
+import { WatchCache } from "../../../sidecar/filter/watch-cache.js";
+import { until } from "../support/mock-api.js";
 import { configMap, node, slice } from "../support/objects.js";
 import { ALL, NEAR, RunningFilter, SLICES } from "./running.js";
-import type { WireEvent } from "./upstream.js";
+import type { WireEvent } from "../support/upstream.js";
 import { pod, podsIn } from "./viewing.js";
 
 const IN_SHOP = "/apis/discovery.k8s.io/v1/namespaces/shop/endpointslices";
@@ -179,13 +179,13 @@ describe("watches", () => {
   });
 
   test("cannot resume from further back than the history that is kept", () => {
-    const journal = new Journal(1_800_000_000_000, 2);
+    const watchCache = new WatchCache(1_800_000_000_000, 2);
     const versions = [1, 2, 3, 4, 5].map(() => {
-      journal.record([{ object: slice([]) }]);
-      return journal.version;
+      watchCache.record([{ object: slice([]) }]);
+      return watchCache.version;
     });
 
-    expect(versions.map((version) => journal.since(version)?.length)).toEqual([
+    expect(versions.map((version) => watchCache.since(version)?.length)).toEqual([
       undefined,
       undefined,
       2,

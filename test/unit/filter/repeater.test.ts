@@ -1,9 +1,9 @@
 import { afterEach, describe, expect, jest, test } from "@jest/globals";
 import { Repeater, restamp } from "../../../sidecar/filter/repeater.js";
-import { until } from "../cluster/api/mock-api.js";
+import { until } from "../support/mock-api.js";
 import { endpoint, ingress, service, slice } from "../support/objects.js";
 import { RunningFilter } from "./running.js";
-import type { WireEvent } from "./upstream.js";
+import type { WireEvent } from "../support/upstream.js";
 import { pod, podsIn } from "./viewing.js";
 
 describe("Repeater", () => {

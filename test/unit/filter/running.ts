@@ -8,13 +8,13 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { afterEach } from "@jest/globals";
-import { createAuthority, issueLeaf } from "../../../cluster/certificates.js";
-import type { KubeObject } from "../../../routing/objects.js";
-import { until } from "../cluster/api/mock-api.js";
-import { folderWith } from "../cluster/scratch.js";
+import { createAuthority, issueLeaf } from "../../../util/x509.js";
+import type { KubeObject } from "../../../routing/objects/objects.js";
+import { until } from "../support/mock-api.js";
+import { folderWith } from "../support/scratch.js";
 import { startCli, type RunningCli } from "../support/cli.js";
 import { slice } from "../support/objects.js";
-import { Upstream, type WireEvent } from "./upstream.js";
+import { Upstream, type WireEvent } from "../support/upstream.js";
 import { keyed, NODES, pod, podsIn, POLICY } from "./viewing.js";
 
 export const SLICES = "/apis/discovery.k8s.io/v1/endpointslices";

@@ -1,5 +1,5 @@
 import { expect, test } from "@jest/globals";
-import type { KnownObject, StringMap } from "../../../routing/objects.js";
+import type { KnownObject, StringMap } from "../../../routing/objects/objects.js";
 import {
   configMap,
   controllerPod,

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "@jest/globals";
-import type { Endpoint, KnownObject } from "../../../routing/objects.js";
+import type { Endpoint, KnownObject } from "../../../routing/objects/objects.js";
 import type { ProbeTarget } from "../../../sidecar/filter/narrow.js";
-import type { Change } from "../../../sidecar/filter/changes.js";
+import type { ObjectChange } from "../../../sidecar/filter/changes.js";
 import { HOSTNAME, ingress, node, service, slice, ZONE } from "../support/objects.js";
 import { keyed, pod, podsIn, viewOf } from "./viewing.js";
 
@@ -13,7 +13,7 @@ const named = (name: string, ...ids: string[]) =>
     ids.map((id) => pod(id)),
     { name },
   );
-const summary = (changes: Change[]) =>
+const summary = (changes: ObjectChange[]) =>
   changes.map(
     ({ object, isDeleted }) => `${object.metadata.name}: ${isDeleted ? "deleted" : podsIn(object).join()}`,
   );
@@ -148,7 +148,7 @@ describe("events", () => {
 });
 
 describe("Endpoints", () => {
-  const subsets = (changes: Change[]) =>
+  const subsets = (changes: ObjectChange[]) =>
     changes.flatMap(({ object }) => (object.kind === "Endpoints" ? [object] : []));
 
   test("hold the same choice, and follow it", () => {

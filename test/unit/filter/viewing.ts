@@ -1,7 +1,13 @@
-import { SurveyedCache } from "../../../cluster/surveyed-cache.js";
-import type { EndpointSlice, KnownObject, KubeObject, Pod, StringMap } from "../../../routing/objects.js";
-import { vantageOf } from "../../../routing/view.js";
-import type { Change } from "../../../sidecar/filter/changes.js";
+import { ObjectCache } from "../../../kube/cache.js";
+import type {
+  EndpointSlice,
+  KnownObject,
+  KubeObject,
+  Pod,
+  StringMap,
+} from "../../../routing/objects/objects.js";
+import { clientNodeIn } from "../../../routing/objects/view.js";
+import type { ObjectChange } from "../../../sidecar/filter/changes.js";
 import { FilteredView, type ViewInputs } from "../../../sidecar/filter/view.js";
 import {
   endpoint,
@@ -32,13 +38,13 @@ export function podsIn(object: KubeObject | undefined): string[] {
 
 /** The view from n1 over a cache that a test changes. */
 export function viewOf(objects: KnownObject[], controller?: Pod) {
-  const cache = new SurveyedCache([...NODES, ...objects, ...(controller ? [controller] : [])]);
+  const cache = new ObjectCache([...NODES, ...objects, ...(controller ? [controller] : [])]);
   const view = new FilteredView();
   cache.onChange((before, after) => view.noteChange(before, after));
-  const refresh = (inputs: Partial<ViewInputs> = {}): Change[] =>
+  const refresh = (inputs: Partial<ViewInputs> = {}): ObjectChange[] =>
     view.refresh({
-      context: { view: cache, survey: cache.survey, defaultPolicy: "auto", pod: controller },
-      vantage: vantageOf(cache, "n1"),
+      context: { view: cache, discovery: cache.discovery, defaultPolicy: "auto", pod: controller },
+      clientNode: clientNodeIn(cache, "n1"),
       narrows: true,
       isDown: () => false,
       onError: (error) => {

@@ -2,8 +2,8 @@
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
 import { ingress, NGINX_SWITCH, service, STICKY_COOKIE } from "../cli/objects.js";
-import { json, mockApi, status, type Answer, type MockApi } from "../cluster/api/mock-api.js";
-import { folderWith } from "../cluster/scratch.js";
+import { json, mockApi, status, type Answer, type MockApi } from "../support/mock-api.js";
+import { folderWith } from "../support/scratch.js";
 import { runCli } from "../support/cli.js";
 
 interface Stored {

@@ -1,14 +1,14 @@
-import type { Change } from "../../../cluster/manifests/edit/changes.js";
-import { editText } from "../../../cluster/manifests/edit/text.js";
-import { FileReader } from "../../../cluster/manifests/file-reader.js";
+import type { FieldChange } from "../../../files/edit/changes.js";
+import { editText } from "../../../files/edit/text.js";
+import { FileReader } from "../../../files/file-reader.js";
 
-export const annotate = (key: string, value: string | null): Change => ({
+export const annotate = (key: string, value: string | null): FieldChange => ({
   path: ["metadata", "annotations", key],
   value,
 });
 
 /** The text with each named object changed, or a line for each refusal. */
-export function edited(text: string, changesOf: Record<string, Change[]>): string | string[] {
+export function edited(text: string, changesOf: Record<string, FieldChange[]>): string | string[] {
   const reader = new FileReader("file", "default");
   reader.read(text);
   if (reader.problems.length > 0) throw new Error(`${JSON.stringify(reader.problems)} in\n${text}`);

@@ -10,9 +10,9 @@ import {
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
 import { applyPatch } from "diff";
-import { saveAll } from "../../../cluster/manifests/edit/save.js";
+import { saveAll } from "../../../files/edit/save.js";
 import { documents, ingress, MANAGED, NGINX_SWITCH, service, STICKY_COOKIE } from "../cli/objects.js";
-import { folderWith } from "../cluster/scratch.js";
+import { folderWith } from "../support/scratch.js";
 import { runCli } from "../support/cli.js";
 import { sidesOf } from "./editing.js";
 

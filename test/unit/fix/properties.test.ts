@@ -1,7 +1,7 @@
 import { expect, test } from "@jest/globals";
 import fc from "fast-check";
-import type { Change } from "../../../cluster/manifests/edit/changes.js";
-import { FileReader } from "../../../cluster/manifests/file-reader.js";
+import type { FieldChange } from "../../../files/edit/changes.js";
+import { FileReader } from "../../../files/file-reader.js";
 import { annotate, edited } from "./editing.js";
 import { LayoutWriter, MAY_CHANGE, type Pick, type Value } from "./layouts.js";
 
@@ -44,7 +44,7 @@ function anyCase(pick: Pick, name: string) {
   const fields = { trafficDistribution: maybe("PreferClose"), topologyKeys: maybe(null) };
   const asked = <T>(values: Record<string, T | undefined>) =>
     Object.entries(values).filter((entry): entry is [string, T] => entry[1] !== undefined);
-  const changes: Change[] = [
+  const changes: FieldChange[] = [
     ...asked(annotations).map(([key, value]) => annotate(key, value)),
     ...asked(fields).map(([key, value]) => ({ path: ["spec", key], value })),
   ];

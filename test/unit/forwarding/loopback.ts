@@ -12,7 +12,7 @@ import { connect, createServer as createTcpServer, type Server, type Socket } fr
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach } from "@jest/globals";
-import { listen } from "../../../cluster/listen.js";
+import { listen } from "../../../util/listen.js";
 import { Forwarder, type Upstream } from "../../../sidecar/forwarding/forwarder.js";
 import { makeDrainable, SERVER_OPTIONS } from "../../../sidecar/forwarding/server.js";
 

@@ -1,10 +1,10 @@
 import { expect, test } from "@jest/globals";
 import fc from "fast-check";
-import { trim } from "../../../cluster/trim.js";
+import { trim } from "../../../kube/trim.js";
 import { repositoryOf, versionOf } from "../../../routing/controllers/images.js";
-import { applyEdit, withdrawalOf } from "../../../routing/edits.js";
-import { formatMark, parseMark } from "../../../routing/mark.js";
-import { isSwitchKey } from "../../../routing/keys.js";
+import { applyEdit, revertingEdit } from "../../../routing/plan/edits.js";
+import { formatMark, parseMark } from "../../../routing/plan/mark.js";
+import { isSwitchKey } from "../../../routing/objects/keys.js";
 import { parseTopologyKeys } from "../../../routing/topology/topology-keys.js";
 import { HAPROXY, IDS, INSTALLS, NGINX, oneRoute, TRAEFIK } from "../routing/installs.js";
 import { ACCEPT, applied, KEYS, MARK, planOf, POLICY } from "../routing/planning.js";
@@ -92,7 +92,7 @@ test("a forged mark can have nothing removed but a switch or trafficDistribution
   const others = { team: "true", [POLICY]: "true" };
   const property = fc.property(marks, (text) => {
     const object = service({ annotations: { ...others, [MARK]: text } });
-    const edit = withdrawalOf(object);
+    const edit = revertingEdit(object);
     const after = edit ? applyEdit(object, edit) : object;
     expect(after.spec).toEqual(object.spec);
     expect(after.metadata.annotations).toEqual(parseMark(text) ? others : object.metadata.annotations);

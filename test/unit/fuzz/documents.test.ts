@@ -1,7 +1,7 @@
 import { expect, test } from "@jest/globals";
 import fc from "fast-check";
-import { parseDocument, parseTogether } from "../../../cluster/manifests/parse.js";
-import { splitDocuments } from "../../../cluster/manifests/split.js";
+import { parseDocument, parseTogether } from "../../../files/parse.js";
+import { splitDocuments } from "../../../files/split.js";
 import { RUNS, textOf } from "./text.js";
 
 const LINES = [

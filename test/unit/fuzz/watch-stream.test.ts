@@ -1,8 +1,8 @@
 import { Readable } from "node:stream";
 import { expect, test } from "@jest/globals";
 import fc from "fast-check";
-import { ApiError } from "../../../cluster/api/errors.js";
-import { readEvents } from "../../../cluster/api/watch-events.js";
+import { ApiError } from "../../../kube/client/errors.js";
+import { readEvents } from "../../../kube/client/watch-events.js";
 import { damaged, RUNS } from "./text.js";
 
 const CALL = { server: new URL("https://api.test"), method: "GET", path: "/api/v1/services" };

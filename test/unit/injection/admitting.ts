@@ -1,11 +1,11 @@
-import { DEFAULT_RESOURCES, type InjectionSettings } from "../../../admission/injection/container.js";
-import type { FullPod } from "../../../admission/injection/pod.js";
-import { reviewPod } from "../../../admission/injection/review.js";
-import { fixedWorld } from "../../../admission/world.js";
-import { SurveyedCache } from "../../../cluster/surveyed-cache.js";
-import { trim } from "../../../cluster/trim.js";
-import type { KnownObject } from "../../../routing/objects.js";
-import { sidecarStatuses } from "../../../routing/sidecars/status.js";
+import { DEFAULT_RESOURCES, type InjectionSettings } from "../../../admission/webhook/injection/container.js";
+import type { FullPod } from "../../../admission/webhook/injection/pod.js";
+import { reviewPod } from "../../../admission/webhook/pod.js";
+import { fixedClusterState } from "../../../admission/cluster-state.js";
+import { ObjectCache } from "../../../kube/cache.js";
+import { trim } from "../../../kube/trim.js";
+import type { KnownObject } from "../../../routing/objects/objects.js";
+import { sidecarStatuses } from "../../../routing/plan/sidecars/status.js";
 import { OPTIONS } from "../routing/planning.js";
 
 export interface Circumstances {
@@ -30,12 +30,12 @@ const uncounted = { inc: () => undefined };
 export function admit(object: FullPod, { objects, minor = 34, settings, request }: Circumstances = {}) {
   const events: object[] = [];
   const injection = settings === null ? undefined : { ...SETTINGS, ...settings };
-  const world = {
-    ...fixedWorld(new SurveyedCache(objects), OPTIONS, { minor, injection }),
+  const cluster = {
+    ...fixedClusterState(new ObjectCache(objects), OPTIONS, { minor, injection }),
     announce: (subject: object, text: object) => void events.push({ ...subject, ...text }),
   };
   const review = { uid: "1", operation: "CREATE", namespace: "ingress", object, ...request };
-  const { edited, warnings } = reviewPod(review, world, { edits: uncounted, skips: uncounted } as never);
+  const { edited, warnings } = reviewPod(review, cluster, { edits: uncounted, skips: uncounted } as never);
   const pod = (edited ?? object) as FullPod;
   return {
     pod,
@@ -61,6 +61,6 @@ export function deploymentOf({ metadata: { labels, annotations }, spec }: FullPo
 
 /** The lines of audit. */
 export function statusesOf(objects: KnownObject[], minor = 34) {
-  const view = new SurveyedCache(objects.flatMap((object) => trim(object) ?? []));
-  return sidecarStatuses({ view, survey: view.survey, minor, serviceAccounts: ["ingress/edge"] });
+  const view = new ObjectCache(objects.flatMap((object) => trim(object) ?? []));
+  return sidecarStatuses({ view, discovery: view.discovery, minor, serviceAccounts: ["ingress/edge"] });
 }

@@ -1,5 +1,5 @@
 // Pods in the shape of each controller's chart, as a webhook sees them: the account's volume is already mounted.
-import type { FullContainer, FullPod, FullPodSpec } from "../../../admission/injection/pod.js";
+import type { FullContainer, FullPod, FullPodSpec } from "../../../admission/webhook/injection/pod.js";
 
 export const ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount";
 const NAMESPACE_VARIABLE = {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "@jest/globals";
-import type { FullContainer, FullPod } from "../../../admission/injection/pod.js";
-import { processesOf } from "../../../routing/detection/controller-pods.js";
+import type { FullContainer, FullPod } from "../../../admission/webhook/injection/pod.js";
+import { processesOf } from "../../../routing/discovery/controller-pods.js";
 import { identityFrom } from "../../../sidecar/identity.js";
 import { admit } from "./admitting.js";
 import { ACCOUNT_FOLDER, podFrom, type Change } from "./charts.js";

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "@jest/globals";
-import { SurveyedCache } from "../../../cluster/surveyed-cache.js";
-import { listedServiceAccounts } from "../../../routing/sidecars/status.js";
+import { ObjectCache } from "../../../kube/cache.js";
+import { listedServiceAccounts } from "../../../routing/plan/sidecars/status.js";
 import { controllerPod, workloadOf } from "../support/objects.js";
 import { admit, deploymentOf, started, statusesOf } from "./admitting.js";
 import { podFrom } from "./charts.js";
@@ -50,7 +50,7 @@ describe("audit judges a workload by its pods", () => {
     const server = controllerPod("nearhop", ["serve", ...args], {
       labels: { "app.kubernetes.io/name": "nearhop" },
     });
-    expect(listedServiceAccounts(new SurveyedCache([workloadOf("Deployment", server)]))).toEqual([
+    expect(listedServiceAccounts(new ObjectCache([workloadOf("Deployment", server)]))).toEqual([
       "a/x",
       "b/y",
     ]);

@@ -2,7 +2,7 @@
 import { X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { afterEach, expect, jest, test } from "@jest/globals";
-import { until } from "../cluster/api/mock-api.js";
+import { until } from "../support/mock-api.js";
 import { FakeApi } from "../support/fake-api.js";
 
 const { recordedAt, before, marked, secret, pause } = JSON.parse(

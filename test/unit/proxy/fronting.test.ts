@@ -1,8 +1,8 @@
 import { describe, expect, jest, test } from "@jest/globals";
-import { SurveyedCache } from "../../../cluster/surveyed-cache.js";
-import type { Ingress, KnownObject } from "../../../routing/objects.js";
-import { backendsOf } from "../../../routing/routes.js";
-import { Fronting } from "../../../routing/sidecars/fronting.js";
+import { ObjectCache } from "../../../kube/cache.js";
+import type { Ingress, KnownObject } from "../../../routing/objects/objects.js";
+import { backendsOf } from "../../../routing/routes/index.js";
+import { ProxyRouteTable } from "../../../routing/plan/sidecars/proxy-route-table.js";
 import { NGINX } from "../routing/installs.js";
 import { ACCEPT, KEYS, nearService, POLICY } from "../routing/planning.js";
 import {
@@ -31,18 +31,21 @@ function rule(written: string, options?: IngressOptions, spec?: Ingress["spec"])
 }
 
 function frontingOf(objects: KnownObject[], front = ["shop"]) {
-  const view = new SurveyedCache([
+  const view = new ObjectCache([
     pod,
     ingressClass("k8s.io/ingress-nginx"),
     ingressClass("traefik.io/ingress-controller", { name: "other" }),
     ...["web", "a", "b"].map((name) => nearService({ name })),
     ...objects,
   ]);
-  return { view, fronting: new Fronting({ view, survey: view.survey, defaultPolicy: "auto", pod }, front) };
+  return {
+    view,
+    routeTable: new ProxyRouteTable({ view, discovery: view.discovery, defaultPolicy: "auto", pod }, front),
+  };
 }
 
 const answerer = (objects: KnownObject[], host: string | undefined, path: string, front?: string[]) =>
-  frontingOf(objects, front).fronting.match(host, path)?.service.metadata.name ?? "controller";
+  frontingOf(objects, front).routeTable.match(host, path)?.service.metadata.name ?? "controller";
 
 describe("paths", () => {
   test.each([
@@ -126,11 +129,11 @@ describe("hosts", () => {
   });
 
   test("a request reads only the Ingresses that could match its host, however many there are", () => {
-    const { view, fronting } = frontingOf(
+    const { view, routeTable } = frontingOf(
       Array.from({ length: 2000 }, (_, n) => rule(`h${n}.test Prefix /`)),
     );
     const [list, ofHost] = [jest.spyOn(view, "list"), jest.spyOn(view, "routeObjectsOfHost")];
-    expect(fronting.match("h1234.test", "/x")).toBeDefined();
+    expect(routeTable.match("h1234.test", "/x")).toBeDefined();
     expect(list).not.toHaveBeenCalledWith("Ingress");
     expect(new Set(ofHost.mock.calls.flat())).toEqual(new Set(["h1234.test", "*.test", ""]));
   });
@@ -161,9 +164,9 @@ describe("the whole host", () => {
     ["a guarded wildcard further up", rule("*.test Prefix /admin", GUARD), "has the annotation"],
     ["a guarded rule without a host", rule("- Prefix /admin", GUARD), "has the annotation"],
   ])("goes to the controller for %s, and audit says why", (_, other, why) => {
-    const { fronting } = frontingOf([plain, other]);
-    expect(fronting.match("x.h.test", "/")).toBeUndefined();
-    expect(fronting.whyNotFronted(plain, backendsOf(plain)[0]!)).toContain(why);
+    const { routeTable } = frontingOf([plain, other]);
+    expect(routeTable.match("x.h.test", "/")).toBeUndefined();
+    expect(routeTable.whyNotFronted(plain, backendsOf(plain)[0]!)).toContain(why);
   });
 
   test.each([
@@ -174,14 +177,14 @@ describe("the whole host", () => {
     ],
     ["a switch", rule("x.h.test Prefix /a", { annotations: { [`${NGINX}service-upstream`]: "true" } })],
   ])("is fronted despite %s", (_, other) => {
-    const { fronting } = frontingOf([plain, other]);
-    expect(fronting.match("x.h.test", "/")).toBeDefined();
-    expect(fronting.whyNotFronted(plain, backendsOf(plain)[0]!)).toBeUndefined();
+    const { routeTable } = frontingOf([plain, other]);
+    expect(routeTable.match("x.h.test", "/")).toBeDefined();
+    expect(routeTable.whyNotFronted(plain, backendsOf(plain)[0]!)).toBeUndefined();
   });
 
   test("audit names a path that two rules contest", () => {
-    const { fronting } = frontingOf([plain, rule("x.h.test Prefix / a")]);
-    expect(fronting.whyNotFronted(plain, backendsOf(plain)[0]!)).toBe("another rule also has the path /");
+    const { routeTable } = frontingOf([plain, rule("x.h.test Prefix / a")]);
+    expect(routeTable.whyNotFronted(plain, backendsOf(plain)[0]!)).toBe("another rule also has the path /");
   });
 
   test.each([
@@ -224,6 +227,6 @@ test.each([
     "cluster-ip",
   ],
 ])("a Service that %s", (_, backend, via) => {
-  const { fronting } = frontingOf([rule("h.test Prefix /"), backend]);
-  expect(fronting.match("h.test", "/")?.via ?? "controller").toBe(via);
+  const { routeTable } = frontingOf([rule("h.test Prefix /"), backend]);
+  expect(routeTable.match("h.test", "/")?.via ?? "controller").toBe(via);
 });

@@ -2,7 +2,7 @@ import { connect as connectHttp2, createServer as createHttp2Server } from "node
 import { text } from "node:stream/consumers";
 import { expect, test } from "@jest/globals";
 import { sliceOf } from "../../../examples/demo/proxy-cluster.js";
-import { listen } from "../../../cluster/listen.js";
+import { listen } from "../../../util/listen.js";
 import {
   afterTest,
   ask,

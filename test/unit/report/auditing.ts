@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import type { Report } from "../../../cli/report/report.js";
+import type { Report } from "../../../commands/audit/report/report.js";
 import { documents } from "../cli/objects.js";
-import { folderWith } from "../cluster/scratch.js";
+import { folderWith } from "../support/scratch.js";
 import { runCli, type CliResult } from "../support/cli.js";
 
 export function audit(objects: object[], ...args: string[]): Promise<CliResult> {

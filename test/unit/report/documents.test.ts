@@ -7,7 +7,7 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import addFormats from "ajv-formats";
 import { marked } from "marked";
 import { documents } from "../cli/objects.js";
-import { folderWith } from "../cluster/scratch.js";
+import { folderWith } from "../support/scratch.js";
 import { runCli } from "../support/cli.js";
 import { audit, reportOf, traffic } from "./auditing.js";
 import { app, COMPANY, COMPANY_TRAFFIC, controllersOn, HOSTILE, HOSTILE_CLUSTER } from "./clusters.js";

@@ -1,10 +1,10 @@
 import { Readable } from "node:stream";
 import { describe, expect, test } from "@jest/globals";
-import { readThrough } from "../../../cli/connection.js";
-import type { Io } from "../../../cli/io.js";
+import { readThrough } from "../../../commands/connection.js";
+import type { Io } from "../../../commands/io.js";
 import { run } from "../../../cli/program.js";
 import { documents } from "../cli/objects.js";
-import { json, mockApi, page } from "../cluster/api/mock-api.js";
+import { json, mockApi, page } from "../support/mock-api.js";
 import { ingressRoute } from "../routing/route-objects.js";
 import { ingress } from "../support/objects.js";
 import { audit, reportOf, traffic } from "./auditing.js";

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "@jest/globals";
-import { ObjectCache } from "../../../cluster/cache.js";
-import type { Ingress, KnownObject, Pod, StringMap } from "../../../routing/objects.js";
-import { Survey } from "../../../routing/detection/survey.js";
+import { ObjectCache } from "../../../kube/cache.js";
+import type { Ingress, KnownObject, Pod, StringMap } from "../../../routing/objects/objects.js";
+import { ControllerDiscovery } from "../../../routing/discovery/controller-discovery.js";
 import { controllerPod, ingress, ingressClass, workloadOf } from "../support/objects.js";
 import { INSTALLS, type Id } from "./installs.js";
 import { nearService, outcomeOf } from "./planning.js";
@@ -166,6 +166,8 @@ test.each<[string, KnownObject[], string, StringMap]>([
   ["nearhop.dev/controller", [], "example.com/x", { "nearhop.dev/controller": "haproxy-ingress" }],
 ])("the class's ConfigMap is asked for where %s names haproxy-ingress", (_by, pods, name, annotations) => {
   const parameters = { kind: "ConfigMap", namespace: "ingress", name: "class" };
-  const survey = new Survey(new ObjectCache([...pods, ingressClass(name, { parameters, annotations })]));
-  expect(survey.configMaps()).toEqual([{ namespace: "ingress", name: "class" }]);
+  const discovery = new ControllerDiscovery(
+    new ObjectCache([...pods, ingressClass(name, { parameters, annotations })]),
+  );
+  expect(discovery.configMaps()).toEqual([{ namespace: "ingress", name: "class" }]);
 });

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "@jest/globals";
 import { CONTROLLERS } from "../../../routing/controllers/index.js";
-import { REASON_CODES } from "../../../routing/reasons.js";
-import { VERDICTS } from "../../../routing/verdict.js";
+import { REASON_CODES } from "../../../routing/plan/reasons.js";
+import { VERDICTS } from "../../../routing/plan/verdict.js";
 
 function matchesIn(page: string, pattern: RegExp): (string | undefined)[] {
   const text = readFileSync(new URL(`../../../docs/${page}`, import.meta.url), "utf8");

@@ -1,7 +1,7 @@
 import { expect, test } from "@jest/globals";
-import { ObjectCache } from "../../../cluster/cache.js";
+import { ObjectCache } from "../../../kube/cache.js";
 import { listChoices } from "../../../routing/topology/choices.js";
-import type { EndpointSlice, KnownObject, Service } from "../../../routing/objects.js";
+import type { EndpointSlice, KnownObject, Service } from "../../../routing/objects/objects.js";
 import { endpoint, HOSTNAME, node, service, slice, ZONE } from "../support/objects.js";
 import { KEYS } from "./planning.js";
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "@jest/globals";
-import type { KnownObject, StringMap } from "../../../routing/objects.js";
+import type { KnownObject, StringMap } from "../../../routing/objects/objects.js";
 import { controllerPod, ingress } from "../support/objects.js";
 import { install, INSTALLS, TRAEFIK } from "./installs.js";
 import { ACCEPT, nearService, outcomeOf, planOf, POLICY, summaryOf, verdictsOf } from "./planning.js";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "@jest/globals";
-import type { Ingress, KnownObject, StringMap } from "../../../routing/objects.js";
+import type { Ingress, KnownObject, StringMap } from "../../../routing/objects/objects.js";
 import { controllerPod, ingress, ingressClass, service, type IngressOptions } from "../support/objects.js";
 import { IDS, install, INSTALLS, NGINX, type Id } from "./installs.js";
 import {

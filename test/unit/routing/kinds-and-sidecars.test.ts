@@ -1,10 +1,10 @@
 // What the sidecars make of the route kinds besides Ingress.
 import { describe, expect, test } from "@jest/globals";
-import { ObjectCache } from "../../../cluster/cache.js";
-import type { KnownObject } from "../../../routing/objects.js";
-import { whyUnfiltered } from "../../../routing/sidecars/filtering.js";
-import { Fronting } from "../../../routing/sidecars/fronting.js";
-import { Survey } from "../../../routing/detection/survey.js";
+import { ObjectCache } from "../../../kube/cache.js";
+import type { KnownObject } from "../../../routing/objects/objects.js";
+import { whyUnfiltered } from "../../../routing/plan/sidecars/filtering.js";
+import { ProxyRouteTable } from "../../../routing/plan/sidecars/proxy-route-table.js";
+import { ControllerDiscovery } from "../../../routing/discovery/controller-discovery.js";
 import { ingress } from "../support/objects.js";
 import { install } from "./installs.js";
 import { nearService, POLICY } from "./planning.js";
@@ -30,7 +30,7 @@ function contextOf(objects: KnownObject[]) {
   const view = new ObjectCache(objects);
   return {
     view,
-    survey: new Survey(view),
+    discovery: new ControllerDiscovery(view),
     defaultPolicy: "auto" as const,
     pod: view.get("Pod", "ingress", "controller"),
   };
@@ -126,14 +126,14 @@ describe("the proxy sidecar", () => {
       ...routes,
     ];
 
-    expect(new Fronting(contextOf(objects), ["*"]).match("web.example.com", "/0") !== undefined).toBe(
+    expect(new ProxyRouteTable(contextOf(objects), ["*"]).match("web.example.com", "/0") !== undefined).toBe(
       isFronted,
     );
   });
 
   test("keeps off a VirtualServer's host", () => {
     const match = (...routes: KnownObject[]) =>
-      new Fronting(contextOf([...F5, nearService(), ingress(), ...routes]), ["*"]).match(
+      new ProxyRouteTable(contextOf([...F5, nearService(), ingress(), ...routes]), ["*"]).match(
         "web.example.com",
         "/0",
       );

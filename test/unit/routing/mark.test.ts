@@ -1,6 +1,6 @@
 import { expect, test } from "@jest/globals";
-import { withdrawalOf } from "../../../routing/edits.js";
-import type { ManagedFieldsEntry, Service, StringMap } from "../../../routing/objects.js";
+import { revertingEdit } from "../../../routing/plan/edits.js";
+import type { ManagedFieldsEntry, Service, StringMap } from "../../../routing/objects/objects.js";
 import { service, ZONE } from "../support/objects.js";
 import { INSTALLS, oneRoute } from "./installs.js";
 import { applied, KEYS, MARK, outcomeOf, planOf, summaryOf } from "./planning.js";
@@ -58,7 +58,7 @@ test.each<[string, Service, string[]]>([
     [],
   ],
 ])("a withdrawal removes %s, and the mark", (_what, object, keys) => {
-  const edit = withdrawalOf(object);
+  const edit = revertingEdit(object);
   expect({ ...edit?.annotations, ...edit?.spec }).toEqual(
     Object.fromEntries([...keys, MARK].map((key) => [key, null])),
   );
@@ -67,7 +67,7 @@ test.each<[string, Service, string[]]>([
 test.each(["", "{", "null", "[]", '{"v":2}'])(
   "an object with the unreadable mark %j is left alone",
   (text) => {
-    expect(withdrawalOf(marked({ [MARK]: text }))).toBeUndefined();
+    expect(revertingEdit(marked({ [MARK]: text }))).toBeUndefined();
     const objects = oneRoute("traefik", { service: { [MARK]: text } });
     expect(summaryOf(objects)).toBe("unsafe mark-unreadable");
     expect(planOf(objects).edits).toEqual([]);
@@ -93,7 +93,7 @@ test("nor is the field", () => {
 test("an applied opt-out that was removed by hand leaves the switch to nearhop", () => {
   const objects = applied(oneRoute("traefik", { service: lastApplied({ [SWITCH]: "false" }) }));
   const switched = objects.find(({ kind }) => kind === "Service");
-  expect(withdrawalOf(switched)?.annotations).toEqual({ [SWITCH]: null, [MARK]: null });
+  expect(revertingEdit(switched)?.annotations).toEqual({ [SWITCH]: null, [MARK]: null });
 });
 
 test("nearhop's edits do not justify themselves", () => {

@@ -1,9 +1,9 @@
 // Runs the planner on a list of objects, and puts the result in a form that a table row can state.
-import { ObjectCache } from "../../../cluster/cache.js";
-import type { PlanOptions } from "../../../routing/planning/assessment.js";
-import { applyEdit, type Edit } from "../../../routing/edits.js";
-import type { KnownObject, Service, StringMap } from "../../../routing/objects.js";
-import { plan, type Plan, type PlannedRoute } from "../../../routing/plan.js";
+import { ObjectCache } from "../../../kube/cache.js";
+import type { PlanOptions } from "../../../routing/plan/resolve.js";
+import { applyEdit, type Edit } from "../../../routing/plan/edits.js";
+import type { KnownObject, Service, StringMap } from "../../../routing/objects/objects.js";
+import { plan, type Plan, type PlannedRoute } from "../../../routing/plan/plan.js";
 import { service, type ServiceOptions } from "../support/objects.js";
 
 export const POLICY = "nearhop.dev/policy";
@@ -40,7 +40,7 @@ export function outcomeIn({ routes, edits }: Plan, name = "web>web"): Outcome {
   const found = routes.find((each) => nameOf(each) === name);
   if (!found) throw new Error(`no route ${name} among ${routes.map(nameOf).join(", ")}`);
   return {
-    controller: found.route.installation?.controller.id,
+    controller: found.route.instance?.controller.id,
     verdict: found.verdict,
     codes: found.reasons.map(({ code }) => code),
     text: found.reasons.map(({ message }) => message).join("\n"),

@@ -1,12 +1,12 @@
 import { expect, test } from "@jest/globals";
 import fc from "fast-check";
-import { ObjectCache } from "../../../cluster/cache.js";
-import { trim } from "../../../cluster/trim.js";
-import { applyEdit, withdrawalOf, type Editable } from "../../../routing/edits.js";
-import { identityOf, type Ingress, type KnownObject } from "../../../routing/objects.js";
-import { plan, type Plan } from "../../../routing/plan.js";
-import { isRouteObject } from "../../../routing/routes.js";
-import { scopeAround } from "../../../routing/planning/scope.js";
+import { ObjectCache } from "../../../kube/cache.js";
+import { trim } from "../../../kube/trim.js";
+import { applyEdit, revertingEdit, type IngressOrService } from "../../../routing/plan/edits.js";
+import { identityOf, type Ingress, type KnownObject } from "../../../routing/objects/objects.js";
+import { plan, type Plan } from "../../../routing/plan/plan.js";
+import { isRouteObject } from "../../../routing/routes/index.js";
+import { scopeAround } from "../../../routing/plan/scope.js";
 import { clusters, untouchedClusters, type Cluster } from "./clusters.js";
 import { INSTALLS, type Id } from "./installs.js";
 import { applied, MARK, planOf, POLICY } from "./planning.js";
@@ -16,10 +16,11 @@ const RUNS = { seed: 1, numRuns: 400 };
 
 const holds = (check: (cluster: Cluster) => void, among = clusters): void =>
   fc.assert(fc.property(among, check), RUNS);
-const isEditable = (object: KnownObject): object is Editable => ["Ingress", "Service"].includes(object.kind);
+const isEditable = (object: KnownObject): object is IngressOrService =>
+  ["Ingress", "Service"].includes(object.kind);
 const reverted = (object: KnownObject): KnownObject => {
-  const edit = isEditable(object) && withdrawalOf(object);
-  return edit ? applyEdit(object as Editable, edit) : object;
+  const edit = isEditable(object) && revertingEdit(object);
+  return edit ? applyEdit(object as IngressOrService, edit) : object;
 };
 const report = ({ routes, edits }: Plan) => ({
   routes: routes.map(({ route, verdict, reasons }) => ({
@@ -113,7 +114,7 @@ test("a user's value is never changed", () => {
       const { annotations = {} } = object.metadata;
       const isUsers = ([key]: [string, unknown]): boolean =>
         key === MARK ? !annotations[MARK]?.startsWith('{"v":1') : !annotations[MARK]?.includes(`"${key}"`);
-      const now = after[index] as Editable;
+      const now = after[index] as IngressOrService;
       expect({ ...now.metadata.annotations, ...now.spec }).toMatchObject(
         Object.fromEntries(Object.entries({ ...annotations, ...object.spec }).filter(isUsers)),
       );

@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "@jest/globals";
-import { ObjectCache } from "../../../cluster/cache.js";
-import { readManifests } from "../../../cluster/manifests/index.js";
+import { ObjectCache } from "../../../kube/cache.js";
+import { readManifests } from "../../../files/index.js";
 import { listChoices } from "../../../routing/topology/choices.js";
-import type { KnownObject } from "../../../routing/objects.js";
+import type { KnownObject } from "../../../routing/objects/objects.js";
 import { changesOf, outcomeIn, planOf } from "./planning.js";
 
 const fixture = (path: string): string => fileURLToPath(new URL(`fixtures/${path}`, import.meta.url));

@@ -1,6 +1,6 @@
 // Reasons that accompany a verdict and never change it.
 import { expect, test } from "@jest/globals";
-import type { Endpoint, KnownObject } from "../../../routing/objects.js";
+import type { Endpoint, KnownObject } from "../../../routing/objects/objects.js";
 import { configMap, controllerPod, endpoint, slice, workloadOf } from "../support/objects.js";
 import {
   HAPROXY,

@@ -1,6 +1,6 @@
 // Spellings, controller-wide defaults, native routing and versions.
 import { describe, expect, test } from "@jest/globals";
-import type { KnownObject, Service } from "../../../routing/objects.js";
+import type { KnownObject, Service } from "../../../routing/objects/objects.js";
 import { configMap, controllerPod, ingress, ingressClass, workloadOf } from "../support/objects.js";
 import {
   HAPROXY,

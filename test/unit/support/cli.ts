@@ -1,5 +1,5 @@
 import { Readable } from "node:stream";
-import type { Io } from "../../../cli/io.js";
+import type { Io } from "../../../commands/io.js";
 import { run } from "../../../cli/program.js";
 
 // A test that forgets -f or --kubeconfig must fail, and not reach the developer's cluster.

@@ -4,9 +4,9 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { afterThisTest } from "../cluster/api/mock-api.js";
-import { folderWith } from "../cluster/scratch.js";
-import { Upstream } from "../filter/upstream.js";
+import { afterThisTest } from "./mock-api.js";
+import { folderWith } from "./scratch.js";
+import { Upstream } from "./upstream.js";
 import { runCli, startCli, type CliResult, type RunningCli } from "./cli.js";
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- tests read and write objects of any kind */

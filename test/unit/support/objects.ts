@@ -15,7 +15,7 @@ import type {
   StringMap,
   Workload,
   WorkloadKind,
-} from "../../../routing/objects.js";
+} from "../../../routing/objects/objects.js";
 
 export const HOSTNAME = "kubernetes.io/hostname";
 export const ZONE = "topology.kubernetes.io/zone";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "@jest/globals";
-import { diagnose } from "../../../routing/trace/diagnosis.js";
+import { diagnose } from "../../../commands/trace/diagnosis.js";
 import { evidenceOf, type Situation } from "./situations.js";
 
 const NEAR = { n1a: 200, n2a: 0 };

@@ -1,6 +1,6 @@
 import { expect, test } from "@jest/globals";
-import { Landing } from "../../../cli/trace/landing.js";
-import { Identifier, podNameOf, type Answer, type Clue } from "../../../routing/trace/identify.js";
+import { Histogram } from "../../../commands/trace/histogram.js";
+import { Identifier, podNameOf, type Answer, type PodMatcher } from "../../../commands/trace/identify.js";
 import { pod } from "./situations.js";
 
 const PODS = [
@@ -12,7 +12,7 @@ const PODS = [
 
 interface Row extends Partial<Answer> {
   rule: string;
-  clue?: Clue;
+  matcher?: PodMatcher;
   echoed?: string[];
   want?: string;
   label?: string;
@@ -50,33 +50,33 @@ test.each<Row>([
   },
   {
     rule: "a given header alone",
-    clue: { header: "via" },
+    matcher: { header: "via" },
     headers: { via: "web-1" },
     body: "web-10",
     want: "web-1",
   },
-  { rule: "nothing else when that header is absent", clue: { header: "via" }, body: "web-10" },
+  { rule: "nothing else when that header is absent", matcher: { header: "via" }, body: "web-10" },
   {
     rule: "a header that names no pod is a label",
-    clue: { header: "via" },
+    matcher: { header: "via" },
     headers: { via: "blue" },
     label: "blue",
   },
   {
     rule: "a pattern's group",
-    clue: { pattern: /me=(\S+) .*/ },
+    matcher: { pattern: /me=(\S+) .*/ },
     body: "me=web-10 peer=web-1",
     want: "web-10",
   },
   {
     rule: "a pattern without a group, in headers",
-    clue: { pattern: /^via: .*/m },
+    matcher: { pattern: /^via: .*/m },
     headers: { via: "shop" },
     want: "shop",
   },
-  { rule: "nothing else when the pattern misses", clue: { pattern: /me=(\S+)/ }, body: "web-1" },
-])("$rule", ({ headers = {}, body = "", clue, echoed = [], want, label }) => {
-  const identity = new Identifier(PODS, echoed, clue).identify({ headers, body });
+  { rule: "nothing else when the pattern misses", matcher: { pattern: /me=(\S+)/ }, body: "web-1" },
+])("$rule", ({ headers = {}, body = "", matcher, echoed = [], want, label }) => {
+  const identity = new Identifier(PODS, echoed, matcher).identify({ headers, body });
   expect({ pod: identity.pod && podNameOf(identity.pod), label: identity.label }).toEqual({
     pod: want,
     label,
@@ -89,12 +89,12 @@ test.each([
   { rule: "a gateway's page that names a pod is no landing", status: 502, body: "10.0.0.1", failed: 1 },
   { rule: "a nameless 404 may be the controller's", status: 404, body: "", failed: 0, turnedAway: 404 },
 ])("$rule", ({ status, body, landed, failed, turnedAway }) => {
-  const landing = new Landing(new Identifier(PODS, []));
-  landing.add({ status, headers: {}, body });
-  expect([landing.byPod.get("10.0.0.1"), landing.failed, landing.turnedAway]).toEqual([
+  const histogram = new Histogram(new Identifier(PODS, []));
+  histogram.add({ status, headers: {}, body });
+  expect([histogram.byPod.get("10.0.0.1"), histogram.failed, histogram.turnedAway]).toEqual([
     landed,
     failed,
     turnedAway,
   ]);
-  expect([...landing.errors]).toEqual([[`HTTP ${status}`, 1]]);
+  expect([...histogram.errors]).toEqual([[`HTTP ${status}`, 1]]);
 });

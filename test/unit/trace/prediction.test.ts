@@ -1,8 +1,8 @@
 import { expect, test } from "@jest/globals";
-import { ObjectCache } from "../../../cluster/cache.js";
-import type { KnownObject, Service } from "../../../routing/objects.js";
-import { plan } from "../../../routing/plan.js";
-import { predict } from "../../../routing/trace/prediction.js";
+import { ObjectCache } from "../../../kube/cache.js";
+import type { KnownObject, Service } from "../../../routing/objects/objects.js";
+import { plan } from "../../../routing/plan/plan.js";
+import { predict } from "../../../commands/trace/prediction.js";
 import { applied, OPTIONS } from "../routing/planning.js";
 import { controllerPod, endpoint, ingress, ingressClass, node, service, slice } from "../support/objects.js";
 
@@ -27,8 +27,8 @@ const clusterWith = (web: Service): KnownObject[] => [
 function predictionOf(objects: KnownObject[]) {
   const view = new ObjectCache(objects);
   const [planned] = plan(view, OPTIONS).routes;
-  if (!planned?.standing) throw new Error("The route is not known.");
-  return predict(planned, planned.standing, [CONTROLLER], view);
+  if (!planned?.resolved) throw new Error("The route is not known.");
+  return predict(planned, planned.resolved, [CONTROLLER], view);
 }
 
 test("a dual-stack pod counts once, under the ClusterIP's family, and both addresses are dialled", () => {

@@ -4,10 +4,10 @@ import { once } from "node:events";
 import http, { type IncomingMessage, type RequestListener } from "node:http";
 import https from "node:https";
 import type { AddressInfo } from "node:net";
-import { defineTrace } from "../../../cli/trace/options.js";
-import { sendMany, tryFirst, type RequestOptions, type Sample } from "../../../cli/trace/requests.js";
-import type { Target } from "../../../cli/trace/target.js";
-import { createAuthority, issueLeaf, type KeyPair } from "../../../cluster/certificates.js";
+import { defineTrace } from "../../../cli/trace-options.js";
+import { sendMany, tryFirst, type RequestOptions, type Sample } from "../../../commands/trace/requests.js";
+import type { TraceTarget } from "../../../commands/trace/target.js";
+import { createAuthority, issueLeaf, type KeyPair } from "../../../util/x509.js";
 import { runCli } from "../support/cli.js";
 
 const DAY_MS = 86_400_000;
@@ -25,7 +25,7 @@ async function serve(listener: RequestListener, pair?: KeyPair) {
   const url = new URL(
     `${pair ? "https" : "http"}://127.0.0.1:${(server.address() as AddressInfo).port}/cart`,
   );
-  return { server, seen, target: { url, host: "shop.test" } as Target };
+  return { server, seen, target: { url, host: "shop.test" } as TraceTarget };
 }
 
 /** The command's own defaults, with a timeout that a busy machine cannot reach. */
@@ -36,7 +36,7 @@ function optionsOf(more: Partial<RequestOptions> = {}): RequestOptions {
   return { ...defaults, headers: {}, timeoutMs: 60_000, signal: new AbortController().signal, ...more };
 }
 
-async function samplesFrom(target: Target, more?: Partial<RequestOptions>) {
+async function samplesFrom(target: TraceTarget, more?: Partial<RequestOptions>) {
   const samples: Sample[] = [];
   const connections = await sendMany(target, optionsOf(more), (sample) => samples.push(sample));
   return { samples, connections };

@@ -1,6 +1,6 @@
 import { expect, test } from "@jest/globals";
-import { renderTrace, skewOf, type TraceResult } from "../../../cli/trace/result.js";
-import { diagnose } from "../../../routing/trace/diagnosis.js";
+import { renderTrace, skewOf, type TraceResult } from "../../../commands/trace/result.js";
+import { diagnose } from "../../../commands/trace/diagnosis.js";
 import { evidenceOf, type Situation } from "./situations.js";
 
 function resultOf(situation: Situation): TraceResult {

@@ -1,9 +1,9 @@
 // Builds evidence from a few words. A pod is named after its node: n1a and n1b run on n1.
-import type { Candidate } from "../../../routing/topology/endpoint-choice.js";
-import type { Evidence } from "../../../routing/trace/evidence.js";
+import type { ServiceEndpoint } from "../../../routing/topology/endpoint-choice.js";
+import type { TraceEvidence } from "../../../commands/trace/evidence.js";
 import { endpoint } from "../support/objects.js";
 
-export function pod(name: string, address: string, node = "n1", ready = true): Candidate {
+export function pod(name: string, address: string, node = "n1", ready = true): ServiceEndpoint {
   return {
     address,
     port: 8080,
@@ -11,7 +11,7 @@ export function pod(name: string, address: string, node = "n1", ready = true): C
   };
 }
 
-export interface Situation extends Partial<Omit<Evidence, "landed">> {
+export interface Situation extends Partial<Omit<TraceEvidence, "landed">> {
   /** Requests by pod, for every pod. */
   landed: Record<string, number>;
   unready?: string[];
@@ -26,7 +26,7 @@ export interface Situation extends Partial<Omit<Evidence, "landed">> {
 }
 
 /** By default one controller on n1 dials the ClusterIP of a Service whose topology picks n1a. */
-export function evidenceOf(situation: Situation): Evidence {
+export function evidenceOf(situation: Situation): TraceEvidence {
   const { landed, unready = [], picks = { n1: ["n1a"] }, cut = [], untold = 0, ...rest } = situation;
   const { means = "cluster-ip", failed = 0, probed = Object.keys(picks) } = rest;
   const names = Object.keys(landed);

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "@jest/globals";
-import { findIngress, targetOf } from "../../../cli/trace/target.js";
-import { ObjectCache } from "../../../cluster/cache.js";
-import type { Ingress } from "../../../routing/objects.js";
+import { findIngress, targetOf } from "../../../commands/trace/target.js";
+import { ObjectCache } from "../../../kube/cache.js";
+import type { Ingress } from "../../../routing/objects/objects.js";
 import { ingress } from "../support/objects.js";
 
 describe("the Ingress", () => {

@@ -1,0 +1,37 @@
+import type { ObjectCache } from "../kube/cache.js";
+import type { EventSubject, EventText } from "../kube/writes.js";
+import type { PlanOptions } from "../routing/plan/resolve.js";
+import type { Service } from "../routing/objects/objects.js";
+import type { InjectionSettings } from "./webhook/injection/container.js";
+
+/** What the webhook knows of the cluster, be it a live one or a set of files. */
+export interface ClusterState {
+  readonly cache: ObjectCache;
+  readonly isReady: boolean;
+  readonly isPaused: boolean;
+  readonly planOptions: PlanOptions;
+  /** The x of Kubernetes 1.x. */
+  readonly minor: number;
+  /** Unset when the server injects no sidecars. */
+  readonly injection?: InjectionSettings;
+  /** Asks the API for a Service that the cache lacks. Undefined if there is none; rejects if that cannot be told. */
+  fetchService(namespace: string, name: string): Promise<Service | undefined>;
+  /** Records an Event in the background. */
+  recordEvent(subject: EventSubject, text: EventText): void;
+}
+
+export function fixedClusterState(
+  cache: ObjectCache,
+  planOptions: PlanOptions,
+  sidecars: Pick<ClusterState, "minor" | "injection">,
+): ClusterState {
+  return {
+    cache,
+    planOptions,
+    isReady: true,
+    isPaused: false,
+    ...sidecars,
+    fetchService: () => Promise.resolve(undefined),
+    recordEvent: () => undefined,
+  };
+}

@@ -1,0 +1,174 @@
+import { randomUUID } from "node:crypto";
+import { hostname } from "node:os";
+import type { Logger } from "pino";
+import type { ApiClient } from "../kube/client/client.js";
+import { hasStatus } from "../kube/client/errors.js";
+import { detailOf } from "../util/errors.js";
+import { probeDistributions, readMinorVersion } from "../kube/capabilities.js";
+import { LeaderElector } from "../kube/leader-election.js";
+import { InformerCache } from "../kube/informer-cache.js";
+import { pathOf, RESOURCES } from "../kube/resources.js";
+import type { ObjectCache } from "../kube/cache.js";
+import { logWatchProblems } from "../kube/watch-log.js";
+import { recordEvent, type EventSubject, type EventText } from "../kube/writes.js";
+import type { PlanOptions } from "../routing/plan/resolve.js";
+import { WORKLOAD_KINDS } from "../routing/discovery/controller-pods.js";
+import type { Service } from "../routing/objects/objects.js";
+import type { Policy } from "../routing/plan/policy.js";
+import { CUSTOM_ROUTING_KINDS, type RouteObject } from "../routing/routes/index.js";
+import type { Distribution } from "../routing/topology/topology-keys.js";
+import type { InjectionSettings } from "./webhook/injection/container.js";
+import type { ClusterState } from "./cluster-state.js";
+
+export interface ManagerOptions {
+  serverNamespace: string;
+  defaultPolicy: Policy;
+  adoptExisting: boolean;
+  injection?: InjectionSettings;
+}
+
+// A review waits for this, and the API server for the review.
+const LOOKUP_TIMEOUT_MS = 1_000;
+// A control plane can be upgraded under a running server.
+const PROBE_INTERVAL_MS = 600_000;
+const PROBE_RETRY_MS = 2_000;
+
+/** A real cluster: its objects, what its API accepts, and which replica leads. */
+export class Manager implements ClusterState {
+  readonly informers: InformerCache;
+  readonly elector: LeaderElector;
+  minor = 0;
+  private distributions?: readonly Distribution[];
+  private hasTriedLease = false;
+  private leaseProblem?: string;
+  private probing?: NodeJS.Timeout;
+  private isStopped = false;
+  private readonly startedAt = new Date().toISOString().replace(/\.\d+/, "");
+  private readonly listeners: (() => void)[] = [];
+
+  constructor(
+    readonly client: ApiClient,
+    private readonly options: ManagerOptions,
+    private readonly log: Logger,
+  ) {
+    const { serverNamespace } = options;
+    this.informers = new InformerCache(client, {
+      required: ["Ingress", "Service", "IngressClass", "Namespace", "EndpointSlice"],
+      optional: [
+        "Pod",
+        ...WORKLOAD_KINDS,
+        "IngressClassParameters",
+        ...CUSTOM_ROUTING_KINDS,
+        ...(options.injection ? (["NetworkPolicy"] as const) : []),
+      ],
+      serverNamespace,
+      configMaps: ({ discovery }) => discovery.configMaps(),
+      watch: { onSinkError: (error) => log.error({ err: error }, "a change was not handled") },
+    });
+    logWatchProblems(this.informers, log);
+    this.informers.onStateChange(() => this.notify());
+    this.elector = new LeaderElector(client, {
+      namespace: serverNamespace,
+      identity: `${hostname()}_${randomUUID()}`,
+      onAttempt: (error) => this.afterLeaseAttempt(error),
+    });
+  }
+
+  get cache(): ObjectCache {
+    return this.informers.cache;
+  }
+
+  get isReady(): boolean {
+    return this.informers.isSynced && this.distributions !== undefined && this.hasTriedLease;
+  }
+
+  get injection(): InjectionSettings | undefined {
+    return this.options.injection;
+  }
+
+  get isPaused(): boolean {
+    return this.informers.isPaused;
+  }
+
+  /** Whether this replica may write now. */
+  get mayWrite(): boolean {
+    return this.isReady && this.elector.isLeader && this.informers.isFresh && !this.isPaused;
+  }
+
+  get planOptions(): PlanOptions {
+    const { defaultPolicy, adoptExisting } = this.options;
+    const installedAt = this.elector.createdAt ?? this.startedAt;
+    const isNew = ({ metadata }: RouteObject): boolean =>
+      (metadata.creationTimestamp ?? installedAt) >= installedAt;
+    return {
+      defaultPolicy,
+      distributions: this.distributions ?? [],
+      isAdopted: adoptExisting ? undefined : isNew,
+    };
+  }
+
+  async fetchService(namespace: string, name: string): Promise<Service | undefined> {
+    try {
+      return await this.client.get<Service>(pathOf(RESOURCES.Service, namespace, name), {
+        timeoutMs: LOOKUP_TIMEOUT_MS,
+      });
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  recordEvent(subject: EventSubject, text: EventText): void {
+    const { kind, namespace, name } = subject;
+    recordEvent(this.client, subject, text).catch((error: unknown) =>
+      this.log.warn({ kind, namespace, name, cause: detailOf(error) }, "the Event was not recorded"),
+    );
+  }
+
+  /** Told when `mayWrite` or `planOptions` may have changed. */
+  onStateChange(listener: () => void): void {
+    this.listeners.push(listener);
+  }
+
+  start(): void {
+    this.informers.start();
+    this.elector.start();
+    void this.probe();
+  }
+
+  async stop(): Promise<void> {
+    this.isStopped = true;
+    clearTimeout(this.probing);
+    this.informers.stop();
+    await this.elector.stop();
+  }
+
+  private async probe(): Promise<void> {
+    let delayMs = PROBE_INTERVAL_MS;
+    try {
+      this.minor = await readMinorVersion(this.client);
+      this.distributions = await probeDistributions(this.client, this.minor);
+      this.notify();
+    } catch (error) {
+      delayMs = PROBE_RETRY_MS;
+      this.log.warn(
+        { cause: detailOf(error) },
+        "cannot tell which trafficDistribution values the cluster accepts",
+      );
+    }
+    if (!this.isStopped) this.probing = setTimeout(() => void this.probe(), delayMs);
+  }
+
+  private afterLeaseAttempt(error: unknown): void {
+    const problem = error === undefined ? undefined : detailOf(error);
+    if (problem && problem !== this.leaseProblem)
+      this.log.warn({ cause: problem }, "cannot hold the Lease, so not reconciling");
+    this.leaseProblem = problem;
+    this.hasTriedLease = true;
+    this.notify();
+  }
+
+  private notify(): void {
+    for (const listener of this.listeners) listener();
+  }
+}

@@ -1,0 +1,132 @@
+// The webhook's part for Ingresses and Services: plan as if the object were stored, and edit it alone.
+import { ApiError } from "../../kube/client/errors.js";
+import { ObjectCache } from "../../kube/cache.js";
+import { Overlay } from "../../kube/overlay.js";
+import type { PlanOptions } from "../../routing/plan/resolve.js";
+import { uniqueBy } from "../../util/collections.js";
+import { applyEdit, describeEdit, type Edit, type IngressOrService } from "../../routing/plan/edits.js";
+import { MANAGED } from "../../routing/objects/keys.js";
+import { localityOf } from "../../routing/topology/locality.js";
+import { formatMark, ownEditsOf } from "../../routing/plan/mark.js";
+import { annotationOf, identityOf, namespaceOf, type Service } from "../../routing/objects/objects.js";
+import { plan, type PlannedRoute } from "../../routing/plan/plan.js";
+import type { Reason, ReasonCode } from "../../routing/plan/reasons.js";
+import { backendsOf } from "../../routing/routes/index.js";
+import { scopeAround } from "../../routing/plan/scope.js";
+import { FINDINGS } from "../../routing/plan/verdict.js";
+import type { Metrics } from "../metrics.js";
+import type { Mutation, ReviewRequest } from "./review.js";
+import type { ClusterState } from "../cluster-state.js";
+
+/** Mistakes in what the user wrote, worth a warning whatever the verdict. */
+const MISTAKES: readonly ReasonCode[] = ["bad-annotation", "bad-topology-keys", "switch-on-wrong-object"];
+/** True of the route, but no news to whoever writes it. */
+const UNREMARKABLE: readonly ReasonCode[] = [
+  "dials-pods",
+  "distribution-missing",
+  "through-service",
+  "settings-unknown",
+];
+
+export async function reviewIngressOrService(
+  request: ReviewRequest,
+  cluster: ClusterState,
+  metrics: Metrics,
+): Promise<Mutation> {
+  const sent = withMarkRestored(request);
+  const object = identified(sent, request);
+  const services = await fetchMissingServices(object, cluster).catch((error: unknown) => {
+    if (!(error instanceof ApiError)) throw error;
+  });
+  if (!services) {
+    metrics.skips.inc({ reason: "lookup-failed" });
+    return { warnings: ["a Service could not be read in time, so this object is left to the reconciler."] };
+  }
+  const view = new Overlay(cluster.cache, new ObjectCache([object, ...services]));
+  const name = { namespace: namespaceOf(object), name: object.metadata.name };
+  const scope = object.kind === "Service" ? scopeAround(view, [], [name]) : scopeAround(view, [object], []);
+  const { routes, edits } = plan(view, optionsFor(request, object, cluster), scope, cluster.cache.discovery);
+
+  const edit = edits.find(
+    (each) => each.kind === object.kind && each.namespace === name.namespace && each.name === name.name,
+  );
+  const own = routes.filter(
+    ({ route }) => route.object === object || (!route.unknown && route.service.live === object),
+  );
+  if (!request.dryRun) metrics.countReview(edit, own);
+  return { edited: edit ? applyEdit(sent, edit) : sent, warnings: warningsFor(object, edit, own) };
+}
+
+/**
+ * Terraform removes the annotations that it did not write, but cannot see the switches, which would then be nobody's.
+ * `kubectl replace` is different: whatever it sends is in the user's file.
+ */
+function withMarkRestored({ object, oldObject, options }: ReviewRequest): IngressOrService {
+  const sent = object as IngressOrService;
+  const mark = annotationOf((oldObject ?? undefined) as IngressOrService | undefined, MANAGED);
+  if (
+    mark === undefined ||
+    annotationOf(sent, MANAGED) !== undefined ||
+    options?.fieldManager === "kubectl-replace"
+  )
+    return sent;
+  const withMark = (text: string): IngressOrService =>
+    applyEdit(sent, { annotations: { [MANAGED]: text }, spec: {} });
+  const stillOwn = formatMark(ownEditsOf(withMark(mark)));
+  return stillOwn === undefined ? sent : withMark(stillOwn);
+}
+
+/** The object may lack its namespace, and under generateName its name. */
+function identified(sent: IngressOrService, request: ReviewRequest): IngressOrService {
+  const metadata = {
+    ...sent.metadata,
+    name: sent.metadata.name || "(new)",
+    namespace: request.namespace ?? sent.metadata.namespace ?? "default",
+  };
+  if (request.operation === "CREATE") Object.assign(metadata, { creationTimestamp: null, uid: undefined });
+  return { ...sent, kind: request.kind?.kind, metadata } as IngressOrService;
+}
+
+/** One `kubectl apply` can send a Service and its Ingress faster than the watch delivers the Service. */
+async function fetchMissingServices(object: IngressOrService, cluster: ClusterState): Promise<Service[]> {
+  if (object.kind === "Service") return [];
+  const missing = uniqueBy(backendsOf(object), ({ service }) => service).filter(
+    ({ namespace, service }) => !cluster.cache.get("Service", namespace, service),
+  );
+  const fetched = await Promise.all(
+    missing.map(({ namespace, service }) => cluster.fetchService(namespace, service)),
+  );
+  return fetched.filter((service) => service !== undefined);
+}
+
+/** A replace drops the mark, but what was adopted stays adopted. */
+function optionsFor(
+  { oldObject }: ReviewRequest,
+  object: IngressOrService,
+  { planOptions }: ClusterState,
+): PlanOptions {
+  const { isAdopted } = planOptions;
+  if (!isAdopted || !oldObject || annotationOf(oldObject as IngressOrService, MANAGED) === undefined)
+    return planOptions;
+  const wasSwitched = (each: Parameters<typeof isAdopted>[0]): boolean =>
+    object.kind === "Service"
+      ? backendsOf(each).some(({ service }) => service === object.metadata.name)
+      : identityOf(each) === identityOf(object);
+  return { ...planOptions, isAdopted: (each) => isAdopted(each) || wasSwitched(each) };
+}
+
+function warningsFor(object: IngressOrService, edit: Edit | undefined, routes: PlannedRoute[]): string[] {
+  const isWorthSaying = ({ verdict }: PlannedRoute, { code }: Reason): boolean => {
+    if (MISTAKES.includes(code)) return true;
+    if (code === "pooled-connections" || code === "lost-health-checks") return edit !== undefined;
+    return FINDINGS.includes(verdict) && !UNREMARKABLE.includes(code);
+  };
+  const reasons = [
+    ...(object.kind === "Service" ? localityOf(object, [], []).notes : []),
+    ...routes.flatMap((route) => route.reasons.filter((reason) => isWorthSaying(route, reason))),
+  ];
+  return [
+    ...(edit ? [describeEdit(edit)] : []),
+    ...reasons.map(({ code, message }) => `${code}: ${message}`),
+  ];
+}

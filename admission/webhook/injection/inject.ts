@@ -1,0 +1,81 @@
+import { SERVICE_ACCOUNT_FOLDER } from "../../../kube/client/credentials.js";
+import { splitList } from "../../../routing/objects/keys.js";
+import { annotationOf } from "../../../routing/objects/objects.js";
+import type { Placement } from "../../../routing/plan/sidecars/eligibility.js";
+import { FRONT } from "../../../routing/plan/sidecars/modes.js";
+import type { PortEntry } from "../../../routing/plan/sidecars/port-rewrite.js";
+import {
+  addSidecar,
+  addVolume,
+  isAccountMount,
+  isApiVariable,
+  literal,
+  type InjectionSettings,
+} from "./container.js";
+import type { FullContainer, FullPod } from "./pod.js";
+
+type Sidecar = ReturnType<typeof addSidecar>;
+
+// Two minutes, for a node under load. Once it has passed, nothing probes the sidecar again.
+const STARTUP = { periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 120 };
+const ACCOUNT = { name: "nearhop-account", mountPath: "/var/run/nearhop/account" };
+const STATE = { name: "nearhop-state", mountPath: "/var/run/nearhop/state" };
+
+/** A copy of the pod with the sidecar in it. */
+export function inject(original: FullPod, placement: Placement, settings: InjectionSettings): FullPod {
+  const pod = structuredClone(original);
+  const sidecar = addSidecar(pod, placement, settings);
+  if (placement.mode === "proxy") completeProxy(pod, sidecar, placement.port, placement.takenOver);
+  else completeFilter(pod, sidecar, placement);
+  return pod;
+}
+
+// The port entry stays on the controller's container: a Service resolves a sidecar's port names only from 1.33,
+// and host ports are mapped only for ordinary containers.
+function completeProxy(pod: FullPod, sidecar: Sidecar, port: number, entry: PortEntry): void {
+  const front = splitList(annotationOf(pod, FRONT)).join();
+  sidecar.args.push(`--controller-port=${entry.number}`, `--front=${literal(front)}`);
+  sidecar.startupProbe = { tcpSocket: { port }, ...STARTUP };
+  for (const container of pod.spec.containers.filter(({ name }) => name === entry.container)) {
+    const taken = container.ports?.find(
+      ({ name, containerPort }) => name === entry.name && containerPort === entry.number,
+    );
+    if (taken) taken.containerPort = port;
+    pinHandlers(container, entry);
+  }
+}
+
+/** Probes and hooks go on testing the controller, not the sidecar that now owns the port's name. */
+function pinHandlers(container: FullContainer, { name, number }: PortEntry): void {
+  const { startupProbe, readinessProbe, livenessProbe, lifecycle } = container;
+  for (const handler of [
+    startupProbe,
+    readinessProbe,
+    livenessProbe,
+    lifecycle?.postStart,
+    lifecycle?.preStop,
+  ]) {
+    const action = handler?.httpGet ?? handler?.tcpSocket;
+    if (action && action.port === name) action.port = number;
+  }
+}
+
+function completeFilter(pod: FullPod, sidecar: Sidecar, { port, process }: Placement): void {
+  for (const { name } of [ACCOUNT, STATE])
+    addVolume(pod.spec, name, { emptyDir: { medium: "Memory", sizeLimit: "1Mi" } });
+  sidecar.volumeMounts.push({ ...ACCOUNT }, { ...STATE });
+  sidecar.args.push(`--to=${ACCOUNT.mountPath}`, `--state=${STATE.mountPath}`);
+  // The kubelet cannot reach the pod's loopback, and Pod Security forbids a probe with a host.
+  sidecar.startupProbe = { exec: { command: ["nearhop", "sidecar", "check", `--port=${port}`] }, ...STARTUP };
+  for (const controller of pod.spec.containers.filter(({ name }) => name === process.container.name)) {
+    controller.env = [
+      ...(controller.env ?? []).filter(({ name }) => !isApiVariable(name)),
+      { name: "KUBERNETES_SERVICE_HOST", value: "127.0.0.1" },
+      { name: "KUBERNETES_SERVICE_PORT", value: String(port) },
+    ];
+    controller.volumeMounts = [
+      ...(controller.volumeMounts ?? []).filter((mount) => !isAccountMount(mount)),
+      { name: ACCOUNT.name, mountPath: SERVICE_ACCOUNT_FOLDER, readOnly: true },
+    ];
+  }
+}

@@ -1,0 +1,44 @@
+// The parts of a pod that injection writes, beyond those that the rules read.
+import type { Container, Pod, PodSpec } from "../../../routing/objects/objects.js";
+
+export interface Handler {
+  httpGet?: { port: number | string };
+  tcpSocket?: { port: number | string };
+  exec?: { command: string[] };
+}
+
+export interface Probe extends Handler {
+  periodSeconds?: number;
+  timeoutSeconds?: number;
+  failureThreshold?: number;
+}
+
+export interface VolumeMount {
+  name: string;
+  mountPath: string;
+  readOnly?: boolean;
+}
+
+export interface FullContainer extends Container {
+  imagePullPolicy?: string;
+  restartPolicy?: string;
+  resources?: object;
+  securityContext?: object;
+  volumeMounts?: VolumeMount[];
+  startupProbe?: Probe;
+  readinessProbe?: Probe;
+  livenessProbe?: Probe;
+  lifecycle?: { postStart?: Handler; preStop?: Handler };
+}
+
+export interface FullPodSpec extends PodSpec {
+  containers: FullContainer[];
+  initContainers?: FullContainer[];
+  volumes?: ({ name: string } & Record<string, unknown>)[];
+  imagePullSecrets?: { name: string }[];
+  securityContext?: { runAsUser?: number };
+}
+
+export interface FullPod extends Pod {
+  spec: FullPodSpec;
+}

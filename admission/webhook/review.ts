@@ -1,0 +1,76 @@
+// The AdmissionReview protocol. Whatever goes wrong, the write is allowed.
+import { createPatch } from "rfc6902";
+import { z } from "zod";
+
+const REVIEW = z.object({
+  request: z.object({
+    uid: z.string().min(1),
+    kind: z.object({ group: z.string().default(""), kind: z.string() }).optional(),
+    subResource: z.string().optional(),
+    namespace: z.string().optional(),
+    operation: z.string().optional(),
+    dryRun: z.boolean().nullish(),
+    options: z.object({ fieldManager: z.string().optional() }).nullish(),
+    object: z.unknown().optional(),
+    oldObject: z.unknown().optional(),
+  }),
+});
+
+export type ReviewRequest = z.infer<typeof REVIEW>["request"];
+
+export interface Mutation {
+  /** An edited copy of the request's object. */
+  edited?: unknown;
+  warnings?: string[];
+}
+
+export type Mutator = (request: ReviewRequest) => Mutation | Promise<Mutation>;
+
+export interface ReviewResponse {
+  apiVersion: "admission.k8s.io/v1";
+  kind: "AdmissionReview";
+  response: { uid: string; allowed: true; patchType?: "JSONPatch"; patch?: string; warnings?: string[] };
+}
+
+// Past 4096 characters in all, the API server cuts every warning to 256 and drops the rest.
+const MAX_WARNING_LENGTH = 256;
+const MAX_WARNINGS = 10;
+
+/** The request, or a sentence that says why the body is no AdmissionReview. */
+export function parseReview(body: unknown): ReviewRequest | string {
+  const parsed = REVIEW.safeParse(body);
+  if (parsed.success) return parsed.data.request;
+  const [issue] = parsed.error.issues;
+  return `Not an AdmissionReview: ${issue?.path.join(".") || "the body"}: ${issue?.message ?? "invalid"}.`;
+}
+
+export async function answerReview(
+  request: ReviewRequest,
+  mutate: Mutator,
+  onError: (error: unknown) => void,
+): Promise<ReviewResponse> {
+  const response: ReviewResponse["response"] = { uid: request.uid, allowed: true };
+  try {
+    const { edited, warnings = [] } = await mutate(request);
+    // Diffing the object as it was sent gives a patch that is sure to apply to it.
+    const operations = edited === undefined ? [] : createPatch(request.object, edited);
+    if (warnings.length > 0) response.warnings = [...new Set(warnings)].slice(0, MAX_WARNINGS).map(asWarning);
+    if (operations.length > 0) {
+      response.patch = Buffer.from(JSON.stringify(operations)).toString("base64");
+      response.patchType = "JSONPatch";
+    }
+  } catch (error) {
+    onError(error);
+    response.warnings = [asWarning("an internal error left this object unchanged; see the server's log.")];
+  }
+  return { apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", response };
+}
+
+/** The API server discards a warning that holds a control character. */
+function asWarning(text: string): string {
+  const line = `nearhop: ${text}`.replace(/\p{Cc}+/gu, " ").replace(/\p{Cs}/gu, "?");
+  const characters = Array.from(line.slice(0, 2 * MAX_WARNING_LENGTH));
+  return characters.length > MAX_WARNING_LENGTH
+    ? `${characters.slice(0, MAX_WARNING_LENGTH - 3).join("")}...`
+    : line;
+}

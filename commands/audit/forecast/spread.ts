@@ -1,0 +1,69 @@
+// How requests spread over pods, if every controller pod takes an equal share and balances evenly over what it sees.
+import type { ServiceEndpoint } from "../../../routing/topology/endpoint-choice.js";
+
+export interface TrafficSource {
+  node: string;
+  zone: string | undefined;
+  /** Its share of all requests. */
+  share: number;
+}
+
+export interface Flow {
+  from: string;
+  to: string;
+  share: number;
+}
+
+/** Shares of all requests, from 0 to 1. */
+export interface Spread {
+  leavesNode: number;
+  leavesZone: number;
+  busiestPod: number;
+  /** Requests for which the topology picks no endpoint. */
+  unserved: number;
+  flows: Flow[];
+  /** By address. */
+  loads: Map<string, number>;
+  /** Nodes whose requests all go to one pod. */
+  nodesWithOnePod: string[];
+}
+
+export const NO_ZONE = "(no zone)";
+
+export function spreadOf(
+  sources: readonly TrafficSource[],
+  choose: (node: string) => ServiceEndpoint[],
+): Spread {
+  const spread: Spread = {
+    leavesNode: 0,
+    leavesZone: 0,
+    busiestPod: 0,
+    unserved: 0,
+    flows: [],
+    loads: new Map(),
+    nodesWithOnePod: [],
+  };
+  for (const { node, zone: from = NO_ZONE, share } of sources) {
+    const chosen = choose(node);
+    if (chosen.length === 0) spread.unserved += share;
+    if (chosen.length === 1) spread.nodesWithOnePod.push(node);
+    const each = share / chosen.length;
+    for (const { address, endpoint } of chosen) {
+      const to = endpoint.zone ?? NO_ZONE;
+      const load = (spread.loads.get(address) ?? 0) + each;
+      spread.loads.set(address, load);
+      spread.busiestPod = Math.max(spread.busiestPod, load);
+      if (endpoint.nodeName !== node) spread.leavesNode += each;
+      if (from !== to && from !== NO_ZONE && to !== NO_ZONE) spread.leavesZone += each;
+      addFlow(spread.flows, { from, to, share: each });
+    }
+  }
+  return spread;
+}
+
+/** A list will do: a cluster has few zones. */
+export function addFlow(flows: Flow[], added: Flow): void {
+  const flow = flows.find(({ from, to }) => from === added.from && to === added.to);
+  if (flow) flow.share += added.share;
+  else flows.push(added);
+}

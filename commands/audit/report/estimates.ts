@@ -1,0 +1,104 @@
+// Forecasts as they are reported: plain rounded numbers, weighed by traffic where that is known.
+import type { Forecast } from "../forecast/forecast.js";
+import { addFlow, type Flow } from "../forecast/spread.js";
+
+export interface NowAndAfter {
+  now: number;
+  after: number;
+}
+
+/** Shares run from 0 to 1. */
+export interface RouteEstimate {
+  leavesNode: NowAndAfter;
+  leavesZone: NowAndAfter;
+  busiestPod: NowAndAfter;
+  /** With --traffic: this route's part of its Service's bytes a month, and how many would no longer cross zones. */
+  bytes?: number;
+  savedBytes?: number;
+  /** With --price-per-gb as well: money a month. */
+  saving?: number;
+}
+
+/** Over all routes that have a forecast. */
+export interface TotalEstimate extends Omit<RouteEstimate, "busiestPod"> {
+  routes: number;
+  weighedBy: "bytes" | "routes";
+  flows: { now: Flow[]; after: Flow[] };
+}
+
+export interface Weighed {
+  forecast: Forecast;
+  bytes?: number;
+}
+
+const GIGABYTE = 1e9;
+
+const rounded = (value: number, digits = 4): number => Math.round(value * 10 ** digits) / 10 ** digits + 0;
+
+function savingOf(
+  savedBytes: number,
+  pricePerGb: number | undefined,
+): Pick<RouteEstimate, "savedBytes" | "saving"> {
+  return {
+    savedBytes: rounded(savedBytes, 0),
+    saving: pricePerGb === undefined ? undefined : rounded((savedBytes / GIGABYTE) * pricePerGb, 2),
+  };
+}
+
+export function estimateOf(
+  { forecast: { now, after }, bytes }: Weighed,
+  pricePerGb: number | undefined,
+): RouteEstimate {
+  const change = (key: "leavesNode" | "leavesZone" | "busiestPod"): NowAndAfter => ({
+    now: rounded(now[key]),
+    after: rounded(after[key]),
+  });
+  const shares = {
+    leavesNode: change("leavesNode"),
+    leavesZone: change("leavesZone"),
+    busiestPod: change("busiestPod"),
+  };
+  return bytes === undefined
+    ? shares
+    : {
+        ...shares,
+        bytes: rounded(bytes, 0),
+        ...savingOf(bytes * (now.leavesZone - after.leavesZone), pricePerGb),
+      };
+}
+
+export function totalOf(all: Weighed[], pricePerGb: number | undefined): TotalEstimate | undefined {
+  const measured = all.filter(({ bytes }) => bytes);
+  const counted = measured.length > 0 ? measured : all;
+  if (counted.length === 0) return undefined;
+  const weightOf = ({ bytes }: Weighed): number => bytes || 1;
+  const sum = (read: (forecast: Forecast) => number): number =>
+    counted.reduce((total, each) => total + weightOf(each) * read(each.forecast), 0);
+  const weight = sum(() => 1);
+  const change = (key: "leavesNode" | "leavesZone"): NowAndAfter => ({
+    now: rounded(sum(({ now }) => now[key]) / weight),
+    after: rounded(sum(({ after }) => after[key]) / weight),
+  });
+  const flows = (when: "now" | "after"): Flow[] => {
+    const total: Flow[] = [];
+    for (const each of counted) {
+      for (const flow of each.forecast[when].flows)
+        addFlow(total, { ...flow, share: (flow.share * weightOf(each)) / weight });
+    }
+    return total.map((flow) => ({ ...flow, share: rounded(flow.share) }));
+  };
+  return {
+    routes: counted.length,
+    weighedBy: measured.length > 0 ? "bytes" : "routes",
+    leavesNode: change("leavesNode"),
+    leavesZone: change("leavesZone"),
+    ...(measured.length > 0 && {
+      bytes: rounded(weight, 0),
+      ...savingOf(
+        sum(({ now, after }) => now.leavesZone - after.leavesZone),
+        pricePerGb,
+      ),
+    }),
+    flows: { now: flows("now"), after: flows("after") },
+  };
+}

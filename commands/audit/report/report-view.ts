@@ -1,0 +1,201 @@
+// The report in words, as plain text. Each format lays it out and escapes it in its own way.
+import { groupBy, uniqueBy } from "../../../util/collections.js";
+import { describeEdit, type Edit } from "../../../routing/plan/edits.js";
+import { percent } from "../forecast/warnings.js";
+import type { ReasonCode } from "../../../routing/plan/reasons.js";
+import { FINDINGS, VERDICTS } from "../../../routing/plan/verdict.js";
+import { plural } from "../../io.js";
+import type { NowAndAfter, RouteEstimate } from "./estimates.js";
+import type { Report, ReportedReason, ReportedRoute } from "./report.js";
+
+export interface RouteRow {
+  route: ReportedRoute;
+  title: string;
+  why: string[];
+  gain: string[];
+  cost: string[];
+  /** What would fix the route, and then what would lessen its costs. */
+  todo: string[];
+}
+
+/** True of a controller or a cluster more than of a route, and so said once. */
+const GENERAL: readonly ReasonCode[] = [
+  "settings-unknown",
+  "controller-guessed",
+  "service-proxy-unknown",
+  "service-proxy-ignores-topology",
+];
+/** These read the same for every route of a controller. */
+const CONTROLLER_COSTS: readonly ReasonCode[] = ["pooled-connections", "lost-health-checks", "slow-updates"];
+const COSTS: readonly ReasonCode[] = [
+  ...CONTROLLER_COSTS,
+  "overload",
+  "single-near-pod",
+  "controllers-in-one-zone",
+  "unserved",
+];
+const ADVICE: readonly ReasonCode[] = ["filter-would-do", "proxy-would-do", "own-setting"];
+/** Their action is spelt out by the edits themselves. */
+const EDITED: readonly ReasonCode[] = ["dials-pods", "distribution-missing"];
+
+const UNITS = [
+  ["PB", 1e15],
+  ["TB", 1e12],
+  ["GB", 1e9],
+] as const;
+
+export const VERDICT_ORDER = [...FINDINGS, ...VERDICTS.filter((verdict) => !FINDINGS.includes(verdict))];
+
+export function sentenceOf({ code, message, action }: ReportedReason): string {
+  return `${message}${action ? ` ${action}` : ""} [${code}]`;
+}
+
+/** The code is a key to the docs, which the plainest finding can do without. */
+function statementOf({ code, message }: ReportedReason): string {
+  return code === "dials-pods" ? message : `${message} [${code}]`;
+}
+
+export function nameOf({
+  kind,
+  namespace,
+  name,
+}: Pick<Edit, "namespace" | "name"> & { kind: string }): string {
+  return `${kind} ${namespace}/${name}`;
+}
+
+export function targetOf({ service, serviceNamespace, port, controller }: ReportedRoute): string {
+  return `→ ${serviceNamespace ? `${serviceNamespace}/` : ""}${service}:${port} (${controller ?? "controller unknown"})`;
+}
+
+export function changeOf({ now, after }: NowAndAfter): string {
+  return percent(now) === percent(after) ? percent(now) : `${percent(now)} → ${percent(after)}`;
+}
+
+export function money(amount: number): string {
+  return amount.toLocaleString("en-US", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+}
+
+export function volume(bytes: number): string {
+  const [unit, size] = UNITS.find(([, each]) => Math.abs(bytes) >= each) ?? ["MB", 1e6];
+  return `${Number((bytes / size).toPrecision(3))} ${unit}`;
+}
+
+function savingOf({ savedBytes, saving }: Pick<RouteEstimate, "savedBytes" | "saving">): string[] {
+  if (savedBytes === undefined) return [];
+  if (savedBytes === 0) return ["No saving: as much traffic would cross zones as now."];
+  const less = `${volume(savedBytes)} less across zones`;
+  return [`Estimated saving a month: ${saving === undefined ? less : `${money(saving)}, for ${less}`}.`];
+}
+
+function gainOf({ reasons, forecast, rank }: ReportedRoute): string[] {
+  if (!forecast) return [];
+  const { leavesZone, leavesNode, busiestPod } = forecast;
+  const shares = `Estimate: ${changeOf(leavesZone)} leave the zone, ${changeOf(leavesNode)} the node; busiest pod ${changeOf(busiestPod)}.`;
+  const noGain = reasons.find(({ code }) => code === "no-gain");
+  if (noGain) return [`Nothing. ${noGain.message}`, shares];
+  return rank ? [...savingOf(forecast), shares] : [shares];
+}
+
+/** Leaves out advice with which an earlier piece already ends. */
+function withoutRepeats(advice: string[]): string[] {
+  return advice.filter(
+    (each, index) =>
+      !advice.slice(0, index).some((earlier) => earlier.toLowerCase().endsWith(each.toLowerCase())),
+  );
+}
+
+/** Nothing about this route, apart from what holds for many, asks for the reader's attention. */
+export function isQuiet({ verdict, reasons }: ReportedRoute): boolean {
+  return verdict !== "unsupported" && reasons.every(({ code, action }) => !action || GENERAL.includes(code));
+}
+
+export class ReportView {
+  /** Findings by rank. */
+  readonly findings: ReportedRoute[];
+  readonly others: ReportedRoute[];
+  private readonly edits: Map<string, Edit>;
+
+  constructor(readonly report: Report) {
+    const { routes, edits } = report;
+    this.findings = routes.filter(({ rank }) => rank).sort((a, b) => (a.rank ?? 0) - (b.rank ?? 0));
+    const placeOf = (route: ReportedRoute): number =>
+      VERDICT_ORDER.indexOf(route.verdict) + (isQuiet(route) ? VERDICT_ORDER.length : 0);
+    this.others = routes.filter(({ rank }) => !rank).sort((a, b) => placeOf(a) - placeOf(b));
+    this.edits = new Map(edits.map((edit) => [nameOf(edit), edit]));
+  }
+
+  get summary(): string[] {
+    const { routes, estimate } = this.report;
+    if (routes.length === 0) return ["No routes found."];
+    const byVerdict = groupBy(routes, ({ verdict }) => verdict);
+    const counts = VERDICT_ORDER.flatMap((verdict) =>
+      byVerdict.has(verdict) ? `${byVerdict.get(verdict)?.length ?? 0} ${verdict}` : [],
+    );
+    const headline = `${plural(routes.length, "route")}: ${counts.join(", ")}`;
+    if (!estimate)
+      return this.findings.length > 0
+        ? [headline, "No estimate: the input does not show where controller and backend pods run."]
+        : [headline];
+    const { leavesZone, leavesNode } = estimate;
+    const shares = (when: keyof NowAndAfter): string =>
+      `${percent(leavesZone[when])} of requests leave their zone, ${percent(leavesNode[when])} their node.`;
+    const weight = estimate.weighedBy === "bytes" ? "by traffic" : "as if equally busy";
+    const now = `Estimate for ${plural(estimate.routes, "route")}, ${weight}: ${shares("now")}`;
+    if (!this.findings.some(({ forecast }) => forecast)) return [headline, now];
+    if (leavesZone.now === leavesZone.after && leavesNode.now === leavesNode.after)
+      return [headline, now, "By this estimate, fixing the findings would gain nothing."];
+    return [headline, now, `With every finding fixed: ${shares("after")}`, ...savingOf(estimate)];
+  }
+
+  get skipped(): string[] {
+    return this.report.skipped.map((object) => `${nameOf(object)}: ${object.message}`);
+  }
+
+  /** The remarks that hold for many routes, each once. */
+  notesOn(routes: ReportedRoute[]): string[] {
+    const general = routes.flatMap(({ reasons }) => reasons.filter(({ code }) => GENERAL.includes(code)));
+    return uniqueBy(general, ({ message }) => message).map(sentenceOf);
+  }
+
+  editsFor(route: ReportedRoute): Edit[] {
+    const service = {
+      kind: "Service",
+      namespace: route.serviceNamespace ?? route.namespace,
+      name: route.service,
+    };
+    return [route, service].flatMap((object) => this.edits.get(nameOf(object)) ?? []);
+  }
+
+  /** Rows that are read from the top: a controller's cost is spelt out on the first that has it. */
+  rowsOf(routes: ReportedRoute[]): RouteRow[] {
+    const said = new Set<string>();
+    return routes.map((route) => {
+      const own = route.reasons.filter(({ code }) => CONTROLLER_COSTS.includes(code));
+      const repeated = own.filter((reason) => said.has(sentenceOf(reason)));
+      for (const reason of own) said.add(sentenceOf(reason));
+      const row = this.rowOf({ ...route, reasons: route.reasons.filter((each) => !repeated.includes(each)) });
+      const codes = repeated.map(({ code }) => `[${code}]`).join(" ");
+      return { ...row, route, cost: codes ? [`As above: ${codes}`, ...row.cost] : row.cost };
+    });
+  }
+
+  rowOf(route: ReportedRoute): RouteRow {
+    const { reasons } = route;
+    const among = (codes: readonly ReasonCode[]): ReportedReason[] =>
+      reasons.filter(({ code }) => codes.includes(code));
+    const causes = reasons.filter(({ code }) => ![...GENERAL, ...COSTS, ...ADVICE, "no-gain"].includes(code));
+    const edits = this.editsFor(route).map((edit) => `On ${nameOf(edit)}, ${describeEdit(edit)}`);
+    const actions = causes.flatMap(({ code, action }) =>
+      action && !(EDITED.includes(code) && edits.length > 0) ? action : [],
+    );
+    const remedies = among(COSTS).flatMap(({ action }) => action ?? []);
+    return {
+      route,
+      title: `${nameOf(route)} ${targetOf(route)}`,
+      why: causes.map(statementOf),
+      gain: gainOf(route),
+      cost: among(COSTS).map(statementOf),
+      todo: [...edits, ...new Set(actions), ...among(ADVICE).map(sentenceOf), ...withoutRepeats(remedies)],
+    };
+  }
+}

@@ -1,0 +1,168 @@
+// What `audit -o json` prints, and every other format shows. Fields may be added, never removed or renamed.
+import type { Location, Problem } from "../../../files/index.js";
+import { groupBy } from "../../../util/collections.js";
+import type { Edit } from "../../../routing/plan/edits.js";
+import { Forecaster } from "../forecast/forecast.js";
+import { warningsOn } from "../forecast/warnings.js";
+import { namespaceOf } from "../../../routing/objects/objects.js";
+import type { Plan, PlannedRoute } from "../../../routing/plan/plan.js";
+import { couldGainFilter } from "../../../routing/plan/costs.js";
+import { actionFor, docsAnchorFor, type Reason } from "../../../routing/plan/reasons.js";
+import { whyRouteless, type RouteObject } from "../../../routing/routes/index.js";
+import {
+  listedServiceAccounts,
+  sidecarStatuses,
+  type SidecarStatus,
+} from "../../../routing/plan/sidecars/status.js";
+import { FINDINGS, type Verdict } from "../../../routing/plan/verdict.js";
+import type { Input } from "../../input.js";
+import { estimateOf, totalOf, type RouteEstimate, type TotalEstimate, type Weighed } from "./estimates.js";
+
+export interface ReportedReason extends Reason {
+  docs: string;
+}
+
+export interface ReportedRoute {
+  kind: string;
+  namespace: string;
+  name: string;
+  service: string;
+  /** Only where it is not the route's own. */
+  serviceNamespace?: string;
+  port: number | string;
+  controller: string | null;
+  verdict: Verdict;
+  reasons: ReportedReason[];
+  /** For a finding: its place, from 1, with the one that matters most first. */
+  rank?: number;
+  forecast?: RouteEstimate;
+  location?: Location;
+}
+
+export interface ReportedSidecar extends Omit<SidecarStatus, "reason"> {
+  reason: ReportedReason;
+}
+
+/** A route object that names no Service, and so has no route. */
+export interface Skipped {
+  kind: string;
+  namespace: string;
+  name: string;
+  message: string;
+  location?: Location;
+}
+
+export interface Report {
+  schemaVersion: 1;
+  routes: ReportedRoute[];
+  skipped: Skipped[];
+  edits: Edit[];
+  sidecars: ReportedSidecar[];
+  problems: Problem[];
+  estimate?: TotalEstimate;
+}
+
+export interface ReportOptions {
+  /** The routes and edits to report. */
+  shown: Plan;
+  /** The route objects to report that have no route. */
+  routeless: RouteObject[];
+  /** Every route, since a Service's traffic is shared among all of its routes. */
+  allRoutes: PlannedRoute[];
+  showsSidecar: (status: SidecarStatus) => boolean;
+  /** Bytes a month by "namespace/service". */
+  traffic?: ReadonlyMap<string, number>;
+  pricePerGb?: number;
+}
+
+const serviceKeyOf = ({ route: { backend } }: PlannedRoute): string =>
+  `${backend.namespace}/${backend.service}`;
+
+export function buildReport(input: Input, options: ReportOptions): Report {
+  const { cache, minor, problems } = input;
+  const { shown, traffic, pricePerGb } = options;
+  const forecaster = new Forecaster(cache);
+  const sharers = groupBy(traffic ? options.allRoutes : [], serviceKeyOf);
+  const weighed: Weighed[] = [];
+  const routes = shown.routes.map((planned) => {
+    const route = reportedRoute(planned, input);
+    const forecast = forecaster.forecastFor(planned);
+    if (!forecast) return route;
+    const bytes = traffic?.get(serviceKeyOf(planned));
+    const each = { forecast, bytes: bytes && bytes / (sharers.get(serviceKeyOf(planned))?.length ?? 1) };
+    weighed.push(each);
+    route.forecast = estimateOf(each, pricePerGb);
+    const isFinding = FINDINGS.includes(route.verdict);
+    const advisesFilter = planned.resolved !== undefined && couldGainFilter(planned.resolved.route);
+    if (isFinding || route.verdict === "honoured")
+      route.reasons.push(...warningsOn(forecast, isFinding, advisesFilter).map(reportedReason));
+    return route;
+  });
+  rank(routes);
+  const facts = {
+    view: cache,
+    discovery: cache.discovery,
+    minor,
+    serviceAccounts: listedServiceAccounts(cache),
+  };
+  const sidecars = sidecarStatuses(facts).filter(options.showsSidecar);
+  return {
+    schemaVersion: 1,
+    routes,
+    skipped: options.routeless.map((object) => {
+      const identity = { kind: object.kind, namespace: namespaceOf(object), name: object.metadata.name };
+      return { ...identity, message: whyRouteless(object), location: input.manifests?.locate(identity) };
+    }),
+    edits: shown.edits,
+    sidecars: sidecars.map((status) => ({ ...status, reason: reportedReason(status.reason) })),
+    problems,
+    estimate: totalOf(weighed, pricePerGb),
+  };
+}
+
+/** What fails comes first; then what keeps the most bytes, or else the largest share, in its zone and on its node. */
+function rank(routes: ReportedRoute[]): void {
+  const scoresOf = ({ verdict, forecast }: ReportedRoute): number[] => [
+    Number(verdict === "broken"),
+    forecast?.savedBytes ?? 0,
+    forecast ? (forecast.bytes ?? 0) * (forecast.leavesNode.now - forecast.leavesNode.after) : 0,
+    forecast ? forecast.leavesZone.now - forecast.leavesZone.after : 0,
+    forecast ? forecast.leavesNode.now - forecast.leavesNode.after : 0,
+    // A gain that is unknown may be more than one that is known to be nothing.
+    Number(!forecast),
+    -FINDINGS.indexOf(verdict),
+  ];
+  const scored = routes
+    .filter(({ verdict }) => FINDINGS.includes(verdict))
+    .map((route) => ({ route, scores: scoresOf(route) }));
+  scored.sort((a, b) => {
+    const index = a.scores.findIndex((score, each) => score !== b.scores[each]);
+    return (b.scores[index] ?? 0) - (a.scores[index] ?? 0);
+  });
+  for (const [index, { route }] of scored.entries()) route.rank = index + 1;
+}
+
+function reportedRoute(
+  { route: { object, backend, instance }, verdict, reasons }: PlannedRoute,
+  { manifests }: Input,
+): ReportedRoute {
+  const [kind, namespace, name] = [object.kind, namespaceOf(object), object.metadata.name];
+  return {
+    kind,
+    namespace,
+    name,
+    service: backend.service,
+    serviceNamespace: backend.namespace === namespace ? undefined : backend.namespace,
+    port: backend.port,
+    controller: instance?.controller.id ?? null,
+    verdict,
+    reasons: reasons.map(reportedReason),
+    rank: undefined,
+    forecast: undefined,
+    location: manifests?.locate({ kind, namespace, name }),
+  };
+}
+
+function reportedReason({ code, message, action }: Reason): ReportedReason {
+  return { code, message, action: action ?? actionFor(code), docs: docsAnchorFor(code) };
+}

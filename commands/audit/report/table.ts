@@ -1,0 +1,77 @@
+import { describeEdit } from "../../../routing/plan/edits.js";
+import { plural } from "../../io.js";
+import type { Paint } from "../../colours.js";
+import { ReportView, isQuiet, nameOf, sentenceOf, type RouteRow } from "./report-view.js";
+import type { Report } from "./report.js";
+import { wrap } from "../../text.js";
+
+/** `top` bounds each list; 0 shows all. */
+export function renderTable(report: Report, top: number, paint: Paint): string {
+  const reportView = new ReportView(report);
+  const first = <T>(items: T[]): T[] => (top > 0 ? items.slice(0, top) : items);
+  const more = (items: unknown[], noun: string): string[] =>
+    first(items).length < items.length
+      ? ["", `  … and ${plural(items.length - top, `more ${noun}`)}; --top 0 shows all.`]
+      : [];
+  const section = (title: string, lines: string[]): string[] =>
+    lines.length > 0 ? ["", paint("bold", title), ...lines] : [];
+  const [findings, others] = [first(reportView.findings), first(reportView.others)];
+  const rows = reportView.rowsOf([...findings, ...others]);
+  const covered = new Set(report.routes.flatMap((route) => reportView.editsFor(route)));
+  const otherEdits = report.edits.filter((edit) => !covered.has(edit));
+  const lines = [
+    ...reportView.summary.flatMap((line) => wrap("", line)),
+    ...section("Findings, those that matter most first", [
+      ...rows.slice(0, findings.length).flatMap((row) => rowLines(row, paint)),
+      ...more(reportView.findings, "finding"),
+    ]),
+    ...section("Other routes", [
+      ...rows.slice(findings.length).flatMap((row, index) => {
+        if (!isQuiet(row.route)) return rowLines(row, paint);
+        const previous = others[index - 1];
+        return [...(previous && isQuiet(previous) ? [] : [""]), ...headingLines(row, paint)];
+      }),
+      ...more(reportView.others, "route"),
+    ]),
+    ...section("Not audited", [
+      ...first(reportView.skipped).flatMap((line) => wrap("  - ", line)),
+      ...more(reportView.skipped, "object"),
+    ]),
+    ...section("Other edits", [
+      ...first(otherEdits).flatMap((edit) => wrap("  ", `On ${nameOf(edit)}, ${describeEdit(edit)}`)),
+      ...more(otherEdits, "edit"),
+    ]),
+    ...section(
+      "Sidecars",
+      report.sidecars.flatMap((sidecar) => wrap("  - ", `${nameOf(sidecar)}: ${sentenceOf(sidecar.reason)}`)),
+    ),
+    ...section(
+      "Notes",
+      reportView.notesOn([...findings, ...others]).flatMap((note) => wrap("  - ", note)),
+    ),
+    ...(findings.length > 0
+      ? ["", "`nearhop audit NAME` explains one route. `nearhop fix` shows the edits as a diff."]
+      : []),
+  ];
+  return `${lines.join("\n")}\n`;
+}
+
+function headingLines({ route: { rank, verdict }, title }: RouteRow, paint: Paint): string[] {
+  const label = rank ? verdict : verdict.padEnd("no-topology".length);
+  const [first = "", ...rest] = wrap(`${(rank ? `${rank}.` : "").padEnd(3)} ${label}  `, title);
+  return [first.replace(verdict, paint(verdict, verdict)), ...rest];
+}
+
+function rowLines(row: RouteRow, paint: Paint): string[] {
+  const { route, why, gain, cost, todo } = row;
+  const labelled = (label: string, texts: string[]): string[] =>
+    texts.flatMap((text, index) => wrap(`    ${(index === 0 ? label : "").padEnd(6)}`, text));
+  return [
+    "",
+    ...headingLines(row, paint),
+    ...labelled("Why", why),
+    ...labelled("Gain", route.rank ? gain : []),
+    ...labelled("Cost", cost),
+    ...labelled("Do", todo),
+  ];
+}

@@ -1,0 +1,152 @@
+// Sorts edits into batches that are made whole or not at all, and picks the batches that were asked for.
+import { UserError } from "../../util/user-error.js";
+import { abbreviated, getOrAdd, sortedBy } from "../../util/collections.js";
+import { switchTargetOf } from "../../routing/plan/decision.js";
+import type { Edit, IngressOrService } from "../../routing/plan/edits.js";
+import { identityOf, namespaceOf, type KubeObject } from "../../routing/objects/objects.js";
+import { plan, type PlannedRoute } from "../../routing/plan/plan.js";
+import { wholeCluster } from "../../routing/plan/scope.js";
+import type { ClusterView } from "../../routing/objects/view.js";
+import type { Input } from "../input.js";
+import { plural } from "../io.js";
+import type { FixRequest } from "./request.js";
+
+export interface Fix {
+  object: IngressOrService;
+  /** Unset for an object that the plan leaves alone, but whose file needs a change. */
+  edit?: Edit;
+}
+
+export interface Batch {
+  /** Services first, so that a switch finds the topology in place. */
+  fixes: Fix[];
+  /** The identities of all objects that carry its switches, whether or not they need an edit. */
+  members: string[];
+}
+
+export interface Work {
+  batches: Batch[];
+  /** What to tell of the selection. */
+  notes: string[];
+  /** Whether the object was asked for, or is the Service of a route that was. */
+  concerns: (object: KubeObject) => boolean;
+}
+
+/** An object, a group's decision, or a route that is in no group. */
+type Link = object;
+
+/** `leftovers` are Services to change even if the plan has no edit for them. */
+export function planWork(
+  { cache, distributions }: Input,
+  request: FixRequest,
+  leftovers: IngressOrService[] = [],
+): Work {
+  const { routes, edits } = plan(
+    cache,
+    { distributions, defaultPolicy: request.defaultPolicy },
+    undefined,
+    cache.discovery,
+  );
+  const fixes = new Map<Link, Fix>(leftovers.map((object) => [object, { object }]));
+  for (const edit of edits) {
+    const object = cache.get(edit.kind, edit.namespace, edit.name);
+    if (object) fixes.set(object, { object, edit });
+  }
+  const changesTopology = new Set<Link>(leftovers);
+  for (const { object, edit } of fixes.values())
+    if (edit?.spec.trafficDistribution) changesTopology.add(object);
+
+  const isAsked = selection(cache, request);
+  const asked = routes.filter(
+    ({ route }) => isAsked(route.object) || (!route.unknown && isAsked(route.service.live)),
+  );
+  const starts = [...[...fixes.values()].map(({ object }) => object).filter(isAsked), ...asked.map(groupOf)];
+  const batches = components(starts, linksOf(routes, changesTopology))
+    .map((links) => batchOf(links, fixes))
+    .filter((batch) => batch.fixes.length > 0);
+  const others = objectsOf(batches).filter((object) => !isAsked(object));
+  const held = asked.filter(({ verdict }) =>
+    ["unknown", "broken", "unsafe", "needs-sidecar"].includes(verdict),
+  );
+  const notes = [];
+  if (others.length > 0) {
+    notes.push(`A group is switched whole, so this also takes ${abbreviated(others.map(identityOf), 10)}.`);
+  }
+  if (held.length > 0)
+    notes.push(`No edit can fix ${plural(held.length, "route")}; \`nearhop audit\` says why.`);
+  const services = new Set<Link>(asked.flatMap(({ route }) => (route.unknown ? [] : route.service.live)));
+  return { batches, notes, concerns: (object) => isAsked(object) || services.has(object) };
+}
+
+export function objectsOf(batches: readonly Batch[]): IngressOrService[] {
+  return batches.flatMap(({ fixes }) => fixes.map(({ object }) => object));
+}
+
+function selection(
+  view: ClusterView,
+  { named, namespace: given }: FixRequest,
+): (object: KubeObject) => boolean {
+  const namespace = named?.namespace ?? given;
+  const isInside = (object: KubeObject): boolean =>
+    (namespace ?? namespaceOf(object)) === namespaceOf(object);
+  if (!named) return isInside;
+  const { routeObjects, services } = wholeCluster(view);
+  const isNamed = (object: KubeObject): boolean => isInside(object) && object.metadata.name === named.name;
+  const found: KubeObject[] = routeObjects.some(isNamed)
+    ? routeObjects.filter(isNamed)
+    : services.filter(isNamed);
+  const namespaces = [...new Set(found.map(namespaceOf))].sort();
+  if (namespaces.length === 0) {
+    throw new UserError(`No route or Service is named ${named.name}${namespace ? ` in ${namespace}` : ""}.`);
+  }
+  if (namespaces.length > 1) {
+    throw new UserError(
+      `${named.name} is in several namespaces (${abbreviated(namespaces)}): give NAMESPACE/NAME.`,
+    );
+  }
+  return (object) => found.includes(object);
+}
+
+function groupOf({ route, resolved }: PlannedRoute): Link {
+  return resolved?.decision ?? route;
+}
+
+/** A switch without the topology that it was planned for has its costs and no gain, so they are linked too. */
+function linksOf(routes: readonly PlannedRoute[], changesTopology: ReadonlySet<Link>): Map<Link, Link[]> {
+  const links = new Map<Link, Link[]>();
+  for (const planned of routes) {
+    const { route } = planned;
+    if (route.unknown) continue;
+    const service = changesTopology.has(route.service.live) ? route.service.live : undefined;
+    for (const object of [switchTargetOf(route)?.object, service]) {
+      if (!object) continue;
+      getOrAdd(links, groupOf(planned), () => []).push(object);
+      getOrAdd(links, object, () => []).push(groupOf(planned));
+    }
+  }
+  return links;
+}
+
+function components(starts: readonly Link[], links: ReadonlyMap<Link, Link[]>): Link[][] {
+  const seen = new Set<Link>();
+  return starts.flatMap((start) => {
+    if (seen.has(start)) return [];
+    const component = new Set([start]);
+    // A Set's iterator also visits what is added on the way.
+    for (const link of component) {
+      seen.add(link);
+      for (const next of links.get(link) ?? []) component.add(next);
+    }
+    return [[...component]];
+  });
+}
+
+function batchOf(links: Link[], fixes: ReadonlyMap<Link, Fix>): Batch {
+  return {
+    fixes: sortedBy(
+      links.flatMap((link) => fixes.get(link) ?? []),
+      ({ object }) => `${Number(object.kind !== "Service")} ${identityOf(object)}`,
+    ),
+    members: links.filter((link): link is IngressOrService => "metadata" in link).map(identityOf),
+  };
+}

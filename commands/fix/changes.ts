@@ -1,0 +1,69 @@
+// What an edit means for a file, where the values become the user's own.
+import type { FieldChange } from "../../files/edit/changes.js";
+import type { Edit, IngressOrService } from "../../routing/plan/edits.js";
+import { MANAGED, TOPOLOGY_KEYS } from "../../routing/objects/keys.js";
+import { formatMark, ownEditsOf } from "../../routing/plan/mark.js";
+import { annotationOf, type Service } from "../../routing/objects/objects.js";
+import { parseTopologyKeys, topologyKeysOf } from "../../routing/topology/topology-keys.js";
+import type { Fix } from "./batches.js";
+
+/** How to be rid of `spec.topologyKeys`, or why it stays. */
+export interface Conversion {
+  changes: FieldChange[];
+  error?: string;
+}
+
+const annotation = (key: string, value: string | null): FieldChange => ({
+  path: ["metadata", "annotations", key],
+  value,
+});
+
+/** Additions come first, so that a mapping that is to stay is never left empty on the way. */
+export function changesFor({ object, edit }: Fix): FieldChange[] {
+  const changes = [
+    ...(object.kind === "Service" ? conversionOf(object).changes : []),
+    ...(edit ? changesOfEdit(object, edit) : []),
+  ];
+  return changes.toSorted((a, b) => Number(a.value === null) - Number(b.value === null));
+}
+
+function changesOfEdit(object: IngressOrService, edit: Edit): FieldChange[] {
+  // A file gets no mark. One that is there, as in an export, goes on naming what is left of nearhop's edits.
+  const own = ownEditsOf(object);
+  const mark = formatMark({
+    annotations: Object.fromEntries(
+      Object.entries(own.annotations).filter(([key]) => !(key in edit.annotations)),
+    ),
+    trafficDistribution: "trafficDistribution" in edit.spec ? undefined : own.trafficDistribution,
+  });
+  const switches = Object.entries(edit.annotations).filter(([key]) => key !== MANAGED);
+  return [
+    ...switches.map(([key, value]) => annotation(key, value)),
+    ...(mark === annotationOf(object, MANAGED) ? [] : [annotation(MANAGED, mark ?? null)]),
+    ...Object.entries(edit.spec).map(([field, value]) => ({ path: ["spec", field], value })),
+  ];
+}
+
+export function conversionOf(service: Service): Conversion {
+  const field = service.spec?.topologyKeys;
+  if (!field) return { changes: [] };
+  const removal = { path: ["spec", "topologyKeys"], value: null };
+  if (field.length === 0) return { changes: [removal] };
+
+  const chain = field.join(",");
+  // Joined, such an item would pass for two keys or for a clean one.
+  const odd = field.find((key) => /[\s,]/.test(key));
+  const { keys, error } = topologyKeysOf(service) ?? {};
+  const fault =
+    odd === undefined ? parseTopologyKeys(chain).error : `${JSON.stringify(odd)} is not a valid label key`;
+  if (fault) return { changes: [], error: fault };
+  const isAnnotated = annotationOf(service, TOPOLOGY_KEYS) !== undefined;
+  if (keys?.join(",") === chain)
+    return { changes: isAnnotated ? [removal] : [annotation(TOPOLOGY_KEYS, chain), removal] };
+  const differs =
+    isAnnotated && parseTopologyKeys(annotationOf(service, TOPOLOGY_KEYS) ?? "").keys?.join(",") !== chain;
+  return {
+    changes: [],
+    error: differs ? `it differs from ${TOPOLOGY_KEYS}, which counts; remove one of them` : error,
+  };
+}

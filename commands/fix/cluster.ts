@@ -1,0 +1,84 @@
+// `fix` without -f: a diff of the cluster's objects, or the patches themselves.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ApiClient } from "../../kube/client/client.js";
+import { hasStatus } from "../../kube/client/errors.js";
+import { probeDistributions, readMinorVersion } from "../../kube/capabilities.js";
+import { findServerNamespaces } from "../../kube/pause.js";
+import { pathOf, RESOURCES } from "../../kube/resources.js";
+import { UserError } from "../../util/user-error.js";
+import { PAUSE_CONFIG_MAP } from "../../routing/objects/keys.js";
+import { AUDIT_NEEDS } from "../audit/audit.js";
+import { readThrough, withClient } from "../connection.js";
+import { tellProblems } from "../input.js";
+import { plural, tell, type CommandResult, type Io } from "../io.js";
+import { planWork } from "./batches.js";
+import { printEditDiff } from "./diff.js";
+import { endPreview, NOTHING_TO_FIX, tellUnread } from "./outcome.js";
+import { Patcher } from "./patcher.js";
+import type { FixRequest } from "./request.js";
+
+// A running server answers a patch through its watch, and may take back one half of a group before it sees the other.
+const SETTLE_MS = 500;
+const MAX_ROUNDS = 4;
+
+export function fixCluster(request: FixRequest, io: Io): Promise<CommandResult> {
+  return withClient(request, (client) => (request.apply ? apply : preview)(client, request, io));
+}
+
+async function preview(client: ApiClient, request: FixRequest, io: Io): Promise<CommandResult> {
+  const input = await readThrough(client, request, io, AUDIT_NEEDS);
+  tellProblems(io, input.problems);
+  const { batches, notes } = planWork(input, request);
+  const fixes = batches.flatMap((batch) => batch.fixes);
+  for (const { object, edit } of fixes) if (edit) printEditDiff(io, object, edit);
+  for (const note of notes) tell(io, note);
+  if (input.problems.length === 0) return endPreview(io, fixes.length, "--apply");
+  tellUnread(io, "--apply");
+  return "failed";
+}
+
+/** Plans and patches until a fresh plan has nothing left, so a conflict is met by planning again. */
+async function apply(client: ApiClient, request: FixRequest, io: Io): Promise<CommandResult> {
+  const distributions = await probeDistributions(client, await readMinorVersion(client));
+  const patcher = new Patcher(client, io);
+  for (let round = 0; ; round++) {
+    const input = await readThrough(client, request, io, AUDIT_NEEDS);
+    await checkNotPaused(client, request);
+    if (input.problems.length > 0) {
+      tellProblems(io, input.problems);
+      tellUnread(io, "--apply");
+      return "failed";
+    }
+    const { batches, notes } = planWork({ ...input, distributions }, request);
+    if (round === 0) for (const note of notes) tell(io, note);
+    const pending = batches.filter((batch) => !patcher.hasGivenUp(batch));
+    if (pending.length === 0) break;
+    if (round === MAX_ROUNDS) {
+      for (const batch of pending) await patcher.giveUp(batch, KEEPS_CHANGING);
+      break;
+    }
+    for (const batch of pending) await patcher.write(batch);
+    await sleep(SETTLE_MS);
+  }
+  const { patched, hasFailed } = patcher;
+  tell(io, patched > 0 || hasFailed ? `Patched ${plural(patched, "object")}.` : NOTHING_TO_FIX);
+  return hasFailed ? "failed" : "ok";
+}
+
+const KEEPS_CHANGING =
+  "It keeps changing. A GitOps tool, or a server with another --default-policy, may be taking the edit back.";
+
+async function checkNotPaused(client: ApiClient, { serverNamespace }: FixRequest): Promise<void> {
+  for (const namespace of serverNamespace ? [serverNamespace] : await findServerNamespaces(client)) {
+    try {
+      await client.get(pathOf(RESOURCES.ConfigMap, namespace, PAUSE_CONFIG_MAP));
+    } catch (error) {
+      if (hasStatus(error, 404)) continue;
+      if (!hasStatus(error, 403)) throw error;
+      throw new UserError(`Whether nearhop is paused cannot be told. ${(error as Error).message}`);
+    }
+    throw new UserError(
+      `--apply changes nothing while ConfigMap ${namespace}/${PAUSE_CONFIG_MAP} pauses nearhop; \`nearhop resume\` ends the pause.`,
+    );
+  }
+}

@@ -1,0 +1,75 @@
+// Unified diffs of files, and of the fields that an edit changes.
+import { realpathSync } from "node:fs";
+import { isAbsolute, parse, relative, resolve, sep } from "node:path";
+import { FILE_HEADERS_ONLY, formatPatch, structuredPatch } from "diff";
+import { yaml } from "../../files/yaml.js";
+import type { Edit, IngressOrService } from "../../routing/plan/edits.js";
+import { annotationOf, distributionOf } from "../../routing/objects/objects.js";
+import { printable, printableLines, tell, type Io } from "../io.js";
+import type { Draft } from "./drafts.js";
+
+const CONTEXT_LINES = 3;
+
+export function printFileDiffs(io: Io, drafts: readonly Draft[]): void {
+  const here = realpathSync(".");
+  // `git apply` takes neither a path through a symbolic link nor one that starts with `..`.
+  const paths = drafts.map(({ file }) => realPathOf(file, here));
+  const isOutside = (path: string): boolean =>
+    relative(here, path).split(sep)[0] === ".." || isAbsolute(relative(here, path));
+  const base = paths.some(isOutside) ? parse(here).root : here;
+  for (const [index, { file, old, text }] of drafts.entries()) {
+    const name = relative(base, paths[index] ?? file).replaceAll(sep, "/");
+    const bom = old.bom && old.encoding === "utf-8" ? "\uFEFF" : "";
+    const diff = unifiedDiff(name, bom + old.text, bom + text);
+    // A patch must hold the file's very characters, but a terminal must not obey them.
+    io.stdout.write(
+      io.stdout.isTTY ? diff.replace(/[^\t\n]+/g, (run) => printable(run.replace(/\r$/, ""))) : diff,
+    );
+    if (old.encoding !== "utf-8")
+      tell(io, `${file} is UTF-16, which \`git apply\` and \`patch\` do not take; use --write.`);
+  }
+  if (base !== here) tell(io, `Not every file is in this folder, so the diff's paths start at ${base}.`);
+}
+
+export function printEditDiff(io: Io, object: IngressOrService, edit: Edit): void {
+  const annotations = Object.fromEntries(
+    Object.keys(edit.annotations).map((key) => [key, annotationOf(object, key)]),
+  );
+  const before = fieldsAsYaml(edit, { annotations, spec: { trafficDistribution: distributionOf(object) } });
+  const name = `${edit.kind}/${edit.namespace}/${edit.name}`;
+  io.stdout.write(printableLines(unifiedDiff(name, before, fieldsAsYaml(edit, edit))));
+}
+
+type Fields = Record<string, string | null | undefined>;
+
+/** Those of `values` that the edit touches. */
+function fieldsAsYaml(edit: Edit, values: { annotations: Fields; spec: Fields }): string {
+  const section = (heading: string, indent: string, touched: Fields, fields: Fields): string => {
+    const lines = Object.keys(touched).map((key) =>
+      typeof fields[key] === "string" ? yaml.dump({ [key]: fields[key] }, { lineWidth: -1 }) : "",
+    );
+    return lines.length > 0 ? heading + lines.join("").replace(/^(?=.)/gm, indent) : "";
+  };
+  return (
+    section("metadata:\n  annotations:\n", "    ", edit.annotations, values.annotations) +
+    section("spec:\n", "  ", edit.spec, values.spec)
+  );
+}
+
+function unifiedDiff(name: string, before: string, after: string): string {
+  // `patch` reads a name up to the first space, unless a tab and a label follow it.
+  const [old, edited] = name.includes(" ") ? ["before", "after"] : [];
+  const patch = structuredPatch(`a/${name}`, `b/${name}`, before, after, old, edited, {
+    context: CONTEXT_LINES,
+  });
+  return formatPatch(patch, FILE_HEADERS_ONLY);
+}
+
+/** Standard input and pipes have none. */
+function realPathOf(file: string, here: string): string {
+  try {
+    return realpathSync(file);
+  } catch {
+    return resolve(here, file);
+  }
+}

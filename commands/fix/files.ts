@@ -1,0 +1,61 @@
+// `fix -f`: a diff of the files, or the edits themselves.
+import { encode } from "../../files/decode.js";
+import { obstacleToSaving, saveAll } from "../../files/edit/save.js";
+import type { Manifests, Problem } from "../../files/index.js";
+import { identityOf, type Service } from "../../routing/objects/objects.js";
+import { readFiles, tellProblems } from "../input.js";
+import { plural, printable, tell, type CommandResult, type Io } from "../io.js";
+import { planWork } from "./batches.js";
+import { conversionOf } from "./changes.js";
+import { printFileDiffs } from "./diff.js";
+import { draftFiles, type Drafts } from "./drafts.js";
+import { endPreview, tellUnread } from "./outcome.js";
+import type { FixRequest } from "./request.js";
+
+export async function fixFiles(paths: string[], request: FixRequest, io: Io): Promise<CommandResult> {
+  const input = await readFiles(paths, request, io);
+  const manifests = input.manifests as Manifests;
+  tellProblems(io, input.problems);
+  if (input.problems.length > 0) {
+    tellUnread(io, "--write");
+    if (request.write) return "failed";
+  }
+
+  const services = [...input.cache.list("Service")];
+  const leftovers = services.filter((service) => conversionOf(service).changes.length > 0);
+  const { batches, notes, concerns } = planWork(input, request, leftovers);
+  const result = await draftFiles(batches, manifests, request.write ? obstacleToSaving : undefined);
+  const problems = [
+    ...services.filter(concerns).flatMap((service) => unconverted(service, manifests)),
+    ...result.problems,
+  ];
+  if (!request.write) printFileDiffs(io, result.drafts);
+  tellProblems(io, problems);
+  for (const note of notes) tell(io, note);
+
+  const isComplete = input.problems.length + problems.length === 0;
+  if (request.write && result.drafts.length > 0)
+    return (await save(result, io)) && isComplete ? "ok" : "failed";
+  return isComplete ? endPreview(io, result.edited.length, "--write") : "failed";
+}
+
+function unconverted(service: Service, manifests: Manifests): Problem[] {
+  const { error } = conversionOf(service);
+  if (error === undefined) return [];
+  const message = `${identityOf(service)}: spec.topologyKeys is left as it is: ${error}.`;
+  return manifests.copiesOf(service).map(({ file, line }) => ({ file, line, message }));
+}
+
+async function save({ drafts, edited }: Drafts, io: Io): Promise<boolean> {
+  const failures = await saveAll(
+    drafts.map(({ file, bytes, old, text }) => ({ file, before: bytes, after: encode({ ...old, text }) })),
+  );
+  tellProblems(io, failures);
+  if (failures.length > 0) {
+    tell(io, "No other file was changed either.");
+    return false;
+  }
+  for (const { file } of drafts) io.stdout.write(`${printable(file)}\n`);
+  tell(io, `Edited ${plural(edited.length, "object")} in ${plural(drafts.length, "file")}.`);
+  return true;
+}

@@ -1,0 +1,88 @@
+// Writes batches to the cluster, and takes back the written part of one that cannot be finished.
+import type { ApiClient } from "../../kube/client/client.js";
+import { ApiError, hasStatus } from "../../kube/client/errors.js";
+import { pathOf, RESOURCES } from "../../kube/resources.js";
+import { writeEdit } from "../../kube/writes.js";
+import { abbreviated } from "../../util/collections.js";
+import { editTowards, type IngressOrService } from "../../routing/plan/edits.js";
+import { ownEditsOf } from "../../routing/plan/mark.js";
+import { identityOf, namespaceOf } from "../../routing/objects/objects.js";
+import { tell, type Io } from "../io.js";
+import { objectsOf, type Batch } from "./batches.js";
+import { printEditDiff } from "./diff.js";
+
+export class Patcher {
+  /** Each patched object as it was before. */
+  private readonly originals = new Map<string, IngressOrService>();
+  private readonly abandoned = new Set<string>();
+
+  constructor(
+    private readonly client: ApiClient,
+    private readonly io: Io,
+  ) {}
+
+  get patched(): number {
+    return this.originals.size;
+  }
+
+  get hasFailed(): boolean {
+    return this.abandoned.size > 0;
+  }
+
+  hasGivenUp({ members }: Batch): boolean {
+    return members.some((identity) => this.abandoned.has(identity));
+  }
+
+  /** Stops at an object that has changed since it was planned for. The next plan takes up the rest. */
+  async write(batch: Batch): Promise<void> {
+    for (const { object, edit } of batch.fixes) {
+      if (!edit) continue;
+      try {
+        if (!(await writeEdit(this.client, edit, object.metadata.resourceVersion))) return;
+      } catch (error) {
+        if (!(error instanceof ApiError)) throw error;
+        await this.giveUp(batch, error.message);
+        // Without an answer, every further patch would wait and fail too.
+        if (error.status === undefined) throw error;
+        return;
+      }
+      if (this.originals.has(identityOf(object))) continue;
+      this.originals.set(identityOf(object), object);
+      printEditDiff(this.io, object, edit);
+    }
+  }
+
+  async giveUp(batch: Batch, why: string): Promise<void> {
+    tell(this.io, `Not fixed: ${abbreviated(objectsOf([batch]).map(identityOf))}. ${why}`);
+    for (const identity of batch.members) {
+      this.abandoned.add(identity);
+      const original = this.originals.get(identity);
+      const failure = original && (await this.takeBack(original));
+      if (failure) tell(this.io, `${identity} keeps its edit, though its group is not whole. ${failure}`);
+    }
+  }
+
+  /** Removes what this run added. What it withdrew had a hazard or no reason, and stays away. Returns why it could not. */
+  private async takeBack(original: IngressOrService): Promise<string | undefined> {
+    const before = ownEditsOf(original);
+    try {
+      const path = pathOf(RESOURCES[original.kind], namespaceOf(original), original.metadata.name);
+      const current = await this.client.get<IngressOrService>(path);
+      const own = ownEditsOf(current);
+      const edit = editTowards(current, {
+        annotations: Object.fromEntries(
+          Object.entries(own.annotations).filter(([key]) => key in before.annotations),
+        ),
+        trafficDistribution: before.trafficDistribution && own.trafficDistribution,
+      });
+      if (edit && !(await writeEdit(this.client, edit, current.metadata.resourceVersion)))
+        return "It keeps changing.";
+      if (edit) printEditDiff(this.io, current, edit);
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      if (!hasStatus(error, 404)) return error.message;
+    }
+    this.originals.delete(identityOf(original));
+    return undefined;
+  }
+}

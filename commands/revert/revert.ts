@@ -1,0 +1,138 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { CA_SECRET } from "../../admission/certificates/shared.js";
+import type { ApiClient } from "../../kube/client/client.js";
+import { ApiError } from "../../kube/client/errors.js";
+import { LEASE_NAME } from "../../kube/leader-election.js";
+import { findServerNamespaces, pause } from "../../kube/pause.js";
+import { takeSnapshot } from "../../kube/snapshot.js";
+import { writeEdit } from "../../kube/writes.js";
+import { WORKLOAD_KINDS } from "../../routing/discovery/controller-pods.js";
+import { describeEdit, revertingEdit, type IngressOrService } from "../../routing/plan/edits.js";
+import { MANAGED, PAUSE_CONFIG_MAP } from "../../routing/objects/keys.js";
+import { annotationOf, identityOf } from "../../routing/objects/objects.js";
+import { SIDECAR_LABEL } from "../../routing/plan/sidecars/modes.js";
+import { sidecarStatuses } from "../../routing/plan/sidecars/status.js";
+import { withClient } from "../connection.js";
+import { plural, printable, tell, type CommandResult, type Io } from "../io.js";
+import type { ClusterFlags } from "../flags.js";
+
+interface RevertFlags extends ClusterFlags {
+  dryRun?: boolean;
+  serverNamespace?: string;
+}
+
+// A server learns of the pause through a watch, and may have a patch under way. So look again after a moment.
+const SETTLE_MS = 1_000;
+const MAX_ROUNDS = 5;
+
+export function revert(flags: RevertFlags, io: Io): Promise<CommandResult> {
+  return withClient(flags, async (client) => {
+    if (flags.dryRun) {
+      const marked = await findMarked(client, flags);
+      for (const object of marked) printWithdrawal(io, object);
+      tell(io, `Dry run: would pause nearhop and revert ${plural(marked.length, "object")}.`);
+      await listSidecars(client, flags, io);
+      return "ok";
+    }
+    const paused = await pauseServers(client, flags, io);
+    const result = await withdrawAll(client, flags, io);
+    await listSidecars(client, flags, io);
+    // While edits may be left, it is too early to uninstall.
+    if (result === "ok" && flags.namespace === undefined)
+      for (const namespace of paused) tellHowToRemove(io, namespace);
+    return result;
+  });
+}
+
+/** Returns the namespaces that hold a pause. */
+async function pauseServers(client: ApiClient, { serverNamespace }: RevertFlags, io: Io): Promise<string[]> {
+  const paused: string[] = [];
+  for (const namespace of serverNamespace ? [serverNamespace] : await findServerNamespaces(client)) {
+    if (await pause(client, namespace)) paused.push(namespace);
+    const message = paused.includes(namespace)
+      ? `Paused by ConfigMap ${namespace}/${PAUSE_CONFIG_MAP}; \`nearhop resume\` ends the pause.`
+      : `Namespace ${namespace} is gone, so there is no server to pause.`;
+    tell(io, message);
+  }
+  return paused;
+}
+
+function tellHowToRemove(io: Io, namespace: string): void {
+  tell(io, "To remove nearhop, uninstall its chart or manifests. Then delete what was made at run time:");
+  tell(
+    io,
+    `  kubectl -n ${namespace} delete --ignore-not-found secret/${CA_SECRET} lease/${LEASE_NAME} configmap/${PAUSE_CONFIG_MAP}`,
+  );
+}
+
+async function findMarked(client: ApiClient, { namespace }: RevertFlags): Promise<IngressOrService[]> {
+  const { cache } = await takeSnapshot(client, { required: ["Ingress", "Service"], namespace });
+  return [...cache.list("Ingress"), ...cache.list("Service")].filter(
+    (object) => annotationOf(object, MANAGED) !== undefined,
+  );
+}
+
+async function withdrawAll(client: ApiClient, flags: RevertFlags, io: Io): Promise<CommandResult> {
+  const reverted = new Set<string>();
+  const failures = new Map<string, string>();
+  let marked = await findMarked(client, flags);
+  for (let round = 0; round < MAX_ROUNDS; round++) {
+    for (const object of marked) {
+      const failure = await withdraw(client, object);
+      if (failure !== undefined) failures.set(identityOf(object), failure);
+      else if (reverted.size < reverted.add(identityOf(object)).size) printWithdrawal(io, object);
+    }
+    await sleep(SETTLE_MS);
+    marked = await findMarked(client, flags);
+    if (!marked.some(revertingEdit)) break;
+  }
+  for (const identity of marked.map(identityOf)) {
+    tell(
+      io,
+      `${identity} was not reverted: ${failures.get(identity) ?? "a server that is not paused keeps editing it; see --server-namespace."}`,
+    );
+  }
+  tell(io, `Reverted ${plural(reverted.size, "object")}.`);
+  return marked.length > 0 ? "failed" : "ok";
+}
+
+/** Returns why it could not. One refusal must not keep the other objects switched. */
+async function withdraw(client: ApiClient, object: IngressOrService): Promise<string | undefined> {
+  const edit = revertingEdit(object);
+  if (!edit) return `its ${MANAGED} is not in a format that this release reads.`;
+  try {
+    return (await writeEdit(client, edit, object.metadata.resourceVersion))
+      ? undefined
+      : "it keeps changing.";
+  } catch (error) {
+    if (error instanceof ApiError && error.status !== undefined) return error.message;
+    throw error;
+  }
+}
+
+function printWithdrawal(io: Io, object: IngressOrService): void {
+  const edit = revertingEdit(object);
+  io.stdout.write(
+    `${printable(`${identityOf(object)}: ${edit ? describeEdit(edit) : `${MANAGED} is unreadable`}`)}\n`,
+  );
+}
+
+/** The label is the user's, and a container cannot be taken out of a running pod. */
+async function listSidecars(client: ApiClient, flags: RevertFlags, io: Io): Promise<void> {
+  const { cache, refusals } = await takeSnapshot(client, {
+    required: [],
+    optional: ["Pod", ...WORKLOAD_KINDS],
+  });
+  for (const { message } of refusals) tell(io, `Not every workload was checked for a sidecar. ${message}`);
+  for (const { kind, namespace, name, mode } of sidecarStatuses({
+    view: cache,
+    discovery: cache.discovery,
+    minor: Infinity,
+  })) {
+    if ((flags.namespace ?? namespace) !== namespace) continue;
+    const unlabel = mode === null ? "" : `remove the pod label ${SIDECAR_LABEL}, and `;
+    io.stdout.write(
+      `${printable(`${kind} ${namespace}/${name}: to be rid of its sidecar, ${unlabel}restart it`)}\n`,
+    );
+  }
+}

@@ -1,0 +1,92 @@
+import type { Logger } from "pino";
+import { CertificateFiles } from "../admission/certificates/files.js";
+import { SelfManagedCertificate } from "../admission/certificates/self-managed.js";
+import { throwawayCertificate, type CertificateSource } from "../admission/certificates/source.js";
+import { DEFAULT_RESOURCES, type InjectionSettings } from "../admission/webhook/injection/container.js";
+import { Manager } from "../admission/manager.js";
+import { startServer } from "../admission/server.js";
+import { fixedClusterState, type ClusterState } from "../admission/cluster-state.js";
+import { DEFAULT_SERVER_NAMESPACE } from "../kube/pause.js";
+import { UserError } from "../util/user-error.js";
+import { withClient } from "./connection.js";
+import { readFiles, tellProblems } from "./input.js";
+import { type CommandResult, type Io } from "./io.js";
+import { createLog } from "./log.js";
+import type { PlanFlags } from "./flags.js";
+import { keepHeapSmall, keepTicksFast } from "./tuning.js";
+
+interface ServeFlags extends PlanFlags {
+  port: number;
+  host?: string;
+  tlsCert?: string;
+  tlsKey?: string;
+  manageCertificates?: boolean;
+  leafSeconds?: number;
+  serverNamespace?: string;
+  adoptExisting?: boolean;
+  drainSeconds: number;
+  sidecarImage?: string;
+  sidecarServiceAccount?: string[];
+  sidecarPullSecret?: string[];
+  sidecarPullPolicy?: string;
+  sidecarResources?: object;
+}
+
+const DEFAULT_LEAF_SECONDS = 3_600;
+
+export async function serve(flags: ServeFlags, io: Io): Promise<CommandResult> {
+  keepTicksFast();
+  keepHeapSmall();
+  const log = createLog(io);
+  const given = certificatesFor(flags, log);
+  const serveUntilSignal = async (cluster: ClusterState, certificates = given): Promise<CommandResult> => {
+    const server = await startServer({ cluster, certificates, port: flags.port, host: flags.host, log });
+    const signal = await io.nextSignal();
+    await server.stop(signal === "SIGTERM" ? flags.drainSeconds * 1000 : 0);
+    return "ok";
+  };
+  const { defaultPolicy, adoptExisting = false } = flags;
+  const serverNamespace = flags.serverNamespace ?? io.env.POD_NAMESPACE ?? DEFAULT_SERVER_NAMESPACE;
+  const injection = injectionFor(flags, serverNamespace);
+  if (flags.filename) {
+    const { cache, distributions, minor, problems } = await readFiles(flags.filename, flags, io);
+    tellProblems(io, problems);
+    return problems.length > 0
+      ? "failed"
+      : serveUntilSignal(fixedClusterState(cache, { distributions, defaultPolicy }, { minor, injection }));
+  }
+  const rotation = { namespace: serverNamespace, leafMs: (flags.leafSeconds ?? DEFAULT_LEAF_SECONDS) * 1000 };
+  return withClient(flags, (client) =>
+    serveUntilSignal(
+      new Manager(client, { serverNamespace, defaultPolicy, adoptExisting, injection }, log),
+      flags.manageCertificates ? new SelfManagedCertificate(client, rotation, log) : given,
+    ),
+  );
+}
+
+function certificatesFor(flags: ServeFlags, log: Logger): CertificateSource {
+  const { tlsCert, tlsKey, leafSeconds, manageCertificates } = flags;
+  if (leafSeconds !== undefined && !manageCertificates)
+    throw new UserError("--leaf-seconds needs --manage-certificates.");
+  if (tlsCert !== undefined && tlsKey !== undefined)
+    return new CertificateFiles({ cert: tlsCert, key: tlsKey }, log);
+  if (tlsCert !== undefined || tlsKey !== undefined)
+    throw new UserError("--tls-cert and --tls-key go together.");
+  return throwawayCertificate;
+}
+
+function injectionFor(flags: ServeFlags, serverNamespace: string): InjectionSettings | undefined {
+  if (flags.sidecarImage === undefined) {
+    if (flags.sidecarServiceAccount) throw new UserError("--sidecar-service-account needs --sidecar-image.");
+    return undefined;
+  }
+  return {
+    image: flags.sidecarImage,
+    pullPolicy: flags.sidecarPullPolicy,
+    pullSecrets: flags.sidecarPullSecret ?? [],
+    resources: flags.sidecarResources ?? DEFAULT_RESOURCES,
+    serviceAccounts: flags.sidecarServiceAccount ?? [],
+    serverNamespace,
+    defaultPolicy: flags.defaultPolicy,
+  };
+}

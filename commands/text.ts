@@ -1,0 +1,31 @@
+import { printable } from "./io.js";
+
+export const WIDTH = 100;
+
+/** Breaks text at spaces so that each line, with its prefix, fits the width. Later lines are indented alike. */
+export function wrap(prefix: string, text: string): string[] {
+  const room = WIDTH - prefix.length;
+  const lines: string[] = [];
+  let rest = printable(text);
+  while (rest.length > room) {
+    const space = rest.lastIndexOf(" ", room);
+    const end = space > 0 ? space : room;
+    lines.push(rest.slice(0, end));
+    rest = rest.slice(end).trimStart();
+  }
+  return [...lines, rest].map((line, index) => (index === 0 ? prefix : " ".repeat(prefix.length)) + line);
+}
+
+/** Left-aligned columns, two spaces apart. */
+export function columns(rows: string[][]): string[] {
+  const cells = rows.map((row) => row.map(printable));
+  const widths: number[] = [];
+  for (const row of cells)
+    row.forEach((cell, index) => (widths[index] = Math.max(widths[index] ?? 0, cell.length)));
+  return cells.map((row) =>
+    row
+      .map((cell, index) => cell.padEnd(widths[index] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
+}

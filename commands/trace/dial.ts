@@ -1,0 +1,46 @@
+import { fieldOf } from "../../util/errors.js";
+import { once } from "node:events";
+import { writeFile } from "node:fs/promises";
+import { connect } from "node:net";
+import { UserError } from "../../util/user-error.js";
+import { type CommandResult, type Io } from "../io.js";
+import { RESULTS, type DialResult } from "./probe-pod.js";
+
+// Room for one lost SYN.
+const TIMEOUT_MS = 2_000;
+const AT_ONCE = 100;
+
+export async function dial(
+  { result }: { result?: string },
+  io: Io,
+  targets: string[],
+): Promise<CommandResult> {
+  const results: DialResult[] = [];
+  for (let start = 0; start < targets.length; start += AT_ONCE) {
+    results.push(...(await Promise.all(targets.slice(start, start + AT_ONCE).map(dialTwice))));
+  }
+  for (const [index, target] of targets.entries()) io.stdout.write(`${target} ${results[index] ?? ""}\n`);
+  if (result !== undefined) await writeFile(result, results.map((each) => RESULTS[each]).join(""));
+  return "ok";
+}
+
+/** A new pod's network rules can lag its start by a moment. */
+async function dialTwice(target: string): Promise<DialResult> {
+  return (await dialOnce(target)) === "ok" ? "ok" : dialOnce(target);
+}
+
+async function dialOnce(target: string): Promise<DialResult> {
+  const [, host, port] = /^\[?([0-9a-f.:]+?)\]?:(\d{1,5})$/i.exec(target) ?? [];
+  if (host === undefined || Number(port) > 65535)
+    throw new UserError(`${target} is not an address and a port.`);
+  const socket = connect(Number(port), host);
+  try {
+    await once(socket, "connect", { signal: AbortSignal.timeout(TIMEOUT_MS) });
+    return "ok";
+  } catch (error) {
+    const code = fieldOf(error, "code");
+    return code === "ECONNREFUSED" ? "refused" : code === "ABORT_ERR" ? "timed out" : "no route";
+  } finally {
+    socket.destroy();
+  }
+}

@@ -1,0 +1,107 @@
+// What a trace knows: the plan's expectations beside the measurements.
+import { abbreviated } from "../../util/collections.js";
+import { isReady, type ServiceEndpoint } from "../../routing/topology/endpoint-choice.js";
+import { podNameOf } from "./identify.js";
+
+export type DiagnosisCode =
+  | "unreachable"
+  | "no-local-endpoint"
+  | "unready-pod-answers"
+  | "bypassed"
+  | "pinned"
+  | "requests-fail"
+  | "honoured"
+  | "no-topology"
+  | "unidentified"
+  | "inconclusive";
+
+export interface Diagnosis {
+  code: DiagnosisCode;
+  message: string;
+  next: string;
+}
+
+export interface Reach {
+  /** The node that dialled. */
+  from: string;
+  address: string;
+  /** Null for the ClusterIP. */
+  pod: string | null;
+  /** The endpoint's node; null for the ClusterIP. */
+  node: string | null;
+  ok: boolean;
+  error?: string;
+}
+
+/** What one controller node should send to. */
+export interface Expectation {
+  node: string;
+  /** Addresses that the Service's topology picks. */
+  asked: string[];
+  /** Addresses that requests should reach as things are set up now. */
+  expected: string[];
+}
+
+export interface Setup {
+  controller: string;
+  /** The command that explains this route. */
+  audit: string;
+  /** What the Service asks for, in words; undefined if nothing. */
+  request?: string;
+  isNodeLocal: boolean;
+  /** How the controller is set up to find pods. */
+  means: "pods" | "cluster-ip" | "topology";
+  /** What audit advises against pooled connections. */
+  poolingRemedy?: string;
+  /** What audit knows that would tie requests to one pod. */
+  stickiness?: string;
+  /** One for each pod. */
+  endpoints: readonly ServiceEndpoint[];
+  /** For each node that may have taken the requests. */
+  expectations: readonly Expectation[];
+}
+
+export interface TraceEvidence extends Setup {
+  reach: readonly Reach[];
+  /** Requests answered, by the address of the pod. */
+  landed: ReadonlyMap<string, number>;
+  /** Those with no answer, or with a 5xx. */
+  failed: number;
+  sent: number;
+  connections: number;
+  /** A 3xx or 4xx, if most requests got it and it named no pod. */
+  turnedAway?: number;
+}
+
+export function namesOf(endpoints: readonly ServiceEndpoint[]): string {
+  return abbreviated(endpoints.map(podNameOf).sort());
+}
+
+export function readyOf({ endpoints }: Setup): ServiceEndpoint[] {
+  return endpoints.filter(({ endpoint }) => isReady(endpoint));
+}
+
+export function answered({ endpoints, landed }: TraceEvidence): ServiceEndpoint[] {
+  return endpoints.filter(({ address }) => landed.has(address));
+}
+
+/** How many requests are known to have landed on these pods. */
+export function countOn({ landed, endpoints }: TraceEvidence, pods = endpoints): number {
+  return pods.reduce((sum, { address }) => sum + (landed.get(address) ?? 0), 0);
+}
+
+export function shareOf(evidence: TraceEvidence, pods: readonly ServiceEndpoint[]): number {
+  return countOn(evidence, pods) / Math.max(countOn(evidence), 1);
+}
+
+/** The ready pods that no controller node should send to. None, if those nodes are not known. */
+export function ruledOut(setup: Setup, by: "asked" | "expected"): ServiceEndpoint[] {
+  if (setup.expectations.length === 0) return [];
+  const allowed = new Set(setup.expectations.flatMap((each) => each[by]));
+  return readyOf(setup).filter(({ address }) => !allowed.has(address));
+}
+
+/** Those of them that answered. */
+export function strays(evidence: TraceEvidence, by: "asked" | "expected"): ServiceEndpoint[] {
+  return ruledOut(evidence, by).filter(({ address }) => evidence.landed.has(address));
+}

@@ -1,0 +1,82 @@
+// Which pod answered. It goes only by what the response says, and never guesses.
+import { getOrAdd } from "../../util/collections.js";
+import type { ServiceEndpoint } from "../../routing/topology/endpoint-choice.js";
+
+export interface Answer {
+  /** By lower-case name. */
+  headers: Readonly<Record<string, string | string[] | undefined>>;
+  body: string;
+}
+
+/** Where to look, in place of everywhere: one header, or what a pattern's first group matches. */
+export type PodMatcher = { header: string } | { pattern: RegExp };
+
+export interface PodIdentity {
+  /** Unset unless exactly one of the route's pods is named. */
+  pod?: ServiceEndpoint;
+  /** What the clue found, where that names no pod. */
+  label?: string;
+}
+
+const WORDS = /[a-z0-9](?:[\w.-]*[a-z0-9])?/gi;
+const MAX_LABEL_LENGTH = 60;
+
+export function podNameOf({ address, endpoint }: ServiceEndpoint): string {
+  return endpoint.targetRef?.name ?? address;
+}
+
+export class Identifier {
+  private readonly pods = new Map<string, ServiceEndpoint[]>();
+
+  /** `ignored` holds what a backend may echo: the request, and the controller's addresses. */
+  constructor(
+    candidates: readonly ServiceEndpoint[],
+    ignored: readonly string[],
+    private readonly matcher?: PodMatcher,
+  ) {
+    // A pod with two addresses counts under its first.
+    const firsts = new Map<string, ServiceEndpoint>();
+    for (const candidate of candidates) {
+      const pod = getOrAdd(firsts, podNameOf(candidate), () => candidate);
+      for (const word of [podNameOf(candidate), candidate.address])
+        getOrAdd(this.pods, word, () => []).push(pod);
+    }
+    for (const word of matcher ? [] : ignored.flatMap(wordsIn)) this.pods.delete(word);
+  }
+
+  identify(answer: Answer): PodIdentity {
+    const text = this.textOf(answer);
+    const named = wordsIn(text ?? "").flatMap((word) => this.pods.get(word) ?? []);
+    if (new Set(named).size === 1) return { pod: named[0] };
+    return this.matcher && text ? { label: text.slice(0, MAX_LABEL_LENGTH) } : {};
+  }
+
+  private textOf({ headers, body }: Answer): string | undefined {
+    const { matcher } = this;
+    if (matcher && "header" in matcher) return [headers[matcher.header] ?? []].flat().join(" ");
+    if (!matcher) return [...Object.values(headers).flat(), body].join("\n");
+    const lines = Object.entries(headers).map(([name, value]) => `${name}: ${String(value)}`);
+    const match = matcher.pattern.exec([...lines, "", body].join("\n"));
+    return match?.[1] ?? match?.[0];
+  }
+}
+
+/** Whole words only, so that web-1 is not found in web-10, nor 10.0.0.1 in 10.0.0.12. */
+function wordsIn(text: string): string[] {
+  const words = text.match(WORDS) ?? [];
+  // A pod's full host name starts with its name.
+  const hostNames = words
+    .filter((word) => word.includes(".svc"))
+    .map((word) => word.slice(0, word.indexOf(".")));
+  return [...words, ...hostNames, ...ipv6AddressesIn(text)];
+}
+
+/** In the short, lower-case form that Kubernetes writes. */
+function ipv6AddressesIn(text: string): string[] {
+  return (text.match(/[\w:]+/g) ?? []).flatMap((word) => {
+    const [label = ""] = word.split(":", 1);
+    const address = /[^0-9a-f]/i.test(label) ? word.slice(label.length + 1) : word;
+    const url = `http://[${address}]`;
+    return address.includes(":") && URL.canParse(url) ? new URL(url).hostname.slice(1, -1) : [];
+  });
+}

@@ -1,0 +1,118 @@
+import { isIPv6 } from "node:net";
+import type { ApiClient } from "../../kube/client/client.js";
+import type { KnownRoute } from "../../routing/plan/resolve.js";
+import { abbreviated, sortedBy, uniqueBy } from "../../util/collections.js";
+import { podSpecOf } from "../../routing/discovery/controller-pods.js";
+import type { ServiceEndpoint } from "../../routing/topology/endpoint-choice.js";
+import { namespaceOf } from "../../routing/objects/objects.js";
+import { findPortOrTarget, isHeadless } from "../../routing/objects/services.js";
+import { isNearhopServer } from "../../routing/plan/sidecars/status.js";
+import type { Reach } from "./evidence.js";
+import { podNameOf } from "./identify.js";
+import type { ClusterView } from "../../routing/objects/view.js";
+import { plural, tell, type Io } from "../io.js";
+import { readVersion } from "../../util/version.js";
+import { PROBE_DEADLINE_S, type ProbeSite } from "./probe-pod.js";
+import { runProbes } from "./probes.js";
+
+export interface ReachFlags {
+  image?: string;
+  pullSecret?: string[];
+  maxProbes: number;
+  probeTimeout: number;
+}
+
+export interface ReachContext {
+  client: ApiClient;
+  flags: ReachFlags;
+  io: Io;
+  signal: AbortSignal;
+}
+
+// A probe dials 100 at a time for up to 4 s, within its deadline.
+const MAX_ENDPOINTS = 1000;
+
+/** From each node that runs the controller, dials every endpoint of the route and its ClusterIP. */
+export async function measureReach(
+  route: KnownRoute,
+  endpoints: readonly ServiceEndpoint[],
+  context: ReachContext,
+): Promise<{ reach: Reach[]; problems: string[] }> {
+  const { client, flags, io, signal } = context;
+  const all = sitesOf(route);
+  const sites = all.slice(0, flags.maxProbes);
+  if (sites.length === 0) {
+    return {
+      reach: [],
+      problems: [
+        `No running pod of ${route.instance.controller.id} was found, so there is no node to probe from.`,
+      ],
+    };
+  }
+  if (all.length > sites.length)
+    tell(io, `Probing from ${sites.length} of ${all.length} nodes; --max-probes allows more.`);
+  if (endpoints.length > MAX_ENDPOINTS)
+    tell(io, `Dialling the first ${MAX_ENDPOINTS} of ${endpoints.length} endpoints.`);
+  const targets = [
+    ...endpoints
+      .slice(0, MAX_ENDPOINTS)
+      .map((each) => ({ ...each, pod: podNameOf(each), node: each.endpoint.nodeName ?? null })),
+    ...clusterIpOf(route),
+  ];
+  if (targets.length === 0) return { reach: [], problems: [] };
+
+  const image = flags.image ?? imageOfServer(route.context.view) ?? `nearhop:${readVersion()}`;
+  tell(io, announcementOf(sites, image));
+  const { results, problems } = await runProbes(client, sites, {
+    image,
+    pullSecrets: flags.pullSecret ?? [],
+    targets: targets.map(({ address, port }) => `${isIPv6(address) ? `[${address}]` : address}:${port}`),
+    timeoutMs: flags.probeTimeout * 1000,
+    signal,
+  });
+  const reach = sites.flatMap(({ node: from }) =>
+    targets.flatMap(({ address, pod, node }, index) => {
+      const result = results.get(from)?.[index];
+      return result
+        ? { from, address, pod, node, ok: result === "ok", ...(result !== "ok" && { error: result }) }
+        : [];
+    }),
+  );
+  return { reach, problems };
+}
+
+/** In the controller's namespace and on its kind of network, so that the same rules apply. */
+function sitesOf({ instance }: KnownRoute): ProbeSite[] {
+  const sites = instance.runningPods.flatMap((pod) =>
+    pod.spec?.nodeName
+      ? { namespace: namespaceOf(pod), node: pod.spec.nodeName, hostNetwork: pod.spec.hostNetwork ?? false }
+      : [],
+  );
+  return sortedBy(
+    uniqueBy(sites, ({ node }) => node),
+    ({ node }) => node,
+  );
+}
+
+function clusterIpOf({
+  service: { live },
+  backend,
+}: KnownRoute): { address: string; port: number; pod: null; node: null }[] {
+  const [address, port] = [live.spec?.clusterIP, findPortOrTarget(live, backend.port)?.port];
+  return address && port && !isHeadless(live) ? [{ address, port, pod: null, node: null }] : [];
+}
+
+function imageOfServer(view: ClusterView): string | undefined {
+  const server = [...view.list("Deployment")].find(isNearhopServer);
+  return server && podSpecOf(server).containers?.[0]?.image;
+}
+
+function announcementOf(sites: ProbeSite[], image: string): string {
+  const namespaces = abbreviated([...new Set(sites.map(({ namespace }) => namespace))]);
+  const network = sites.some(({ hostNetwork }) => hostNetwork) ? ", on the host network" : "";
+  const nodes = abbreviated(
+    sites.map(({ node }) => node),
+    8,
+  );
+  return `Creating ${plural(sites.length, "probe pod")} from ${image} in namespace ${namespaces}, on ${nodes}${network}. Each ends within ${PROBE_DEADLINE_S} s and is then removed. --no-probe creates nothing.`;
+}

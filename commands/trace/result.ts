@@ -1,0 +1,130 @@
+import { groupBy, sortedBy } from "../../util/collections.js";
+import { percent } from "../audit/forecast/warnings.js";
+import type { Diagnosis, Reach } from "./evidence.js";
+import type { Verdict } from "../../routing/plan/verdict.js";
+import { plural } from "../io.js";
+import type { Paint } from "../colours.js";
+import { columns, WIDTH, wrap } from "../text.js";
+import type { Landed } from "./histogram.js";
+
+/** What `trace -o json` prints. Fields may be added, never removed or renamed. */
+export interface TraceResult {
+  schemaVersion: 1;
+  route: {
+    kind: "Ingress";
+    namespace: string;
+    name: string;
+    service: string;
+    port: number | string;
+    controller: string;
+    verdict: Verdict;
+  };
+  request: { method: string; url: string; host: string };
+  requests: number;
+  connections: number;
+  errors: { error: string; requests: number }[];
+  /** The busiest pod's requests over an even share among the pods that audit predicts; null if none was told apart. */
+  skew: number | null;
+  landed: Landed[];
+  reach: Reach[];
+  diagnoses: Diagnosis[];
+  problems: { message: string }[];
+}
+
+const BAR_WIDTH = 20;
+const MAX_ROWS = 30;
+
+export function skewOf(landed: Landed[]): number | null {
+  const told = landed.filter(({ pod }) => pod !== null);
+  const total = told.reduce((sum, { requests }) => sum + requests, 0);
+  const sharing = told.filter(({ predicted, requests }) => (predicted ?? 1) > 0 || requests > 0).length;
+  return total > 0
+    ? Number(((Math.max(...told.map(({ requests }) => requests)) * sharing) / total).toFixed(2))
+    : null;
+}
+
+export function renderTrace(result: TraceResult, paint: Paint): string {
+  const { route, request, requests, connections, errors, skew, diagnoses, reach } = result;
+  const indent = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
+  const failures = errors.map(({ error, requests: count }) => `${count} × ${error}`).join(", ") || "none";
+  const lines = [
+    ...wrap(
+      "",
+      `Ingress ${route.namespace}/${route.name} → ${route.service}:${route.port} (${route.controller}); audit says ${route.verdict}`,
+    ),
+    ...(reach.length > 0
+      ? ["", paint("bold", "Reach, from the controller's nodes"), ...indent(matrixOf(reach))]
+      : []),
+    "",
+    paint("bold", "Landing"),
+    ...wrap(
+      "  ",
+      `${plural(requests, "request")} over ${plural(connections, "connection")}: ${request.method} ${request.url}, host ${request.host}`,
+    ),
+    ...indent(barsOf(result.landed, requests)),
+    ...wrap("  ", `Errors: ${failures}.`),
+    ...(skew === null
+      ? []
+      : [`  Skew: ${skew} (1 is even; 2 means that the busiest pod took twice its share).`]),
+    "",
+    paint("bold", "Diagnosis"),
+    ...diagnoses.flatMap(({ code, message, next }) => [
+      ...wrap("  - ", `${message} [${code}]`),
+      ...wrap("    Next: ", next),
+    ]),
+  ];
+  return `${lines.join("\n")}\n`;
+}
+
+/** A row for each node with endpoints, and a column for each node that dialled; as many columns at a time as fit. */
+function matrixOf(reach: Reach[]): string[] {
+  const rows = sortedBy(
+    groupBy(reach, ({ node, pod, address }) =>
+      node === null ? `~${pod ?? `ClusterIP ${address}`}` : `pods on ${node}`,
+    ),
+    ([label]) => label,
+  );
+  const cellOf = (dials: Reach[]): string => {
+    const failed = dials.filter(({ ok }) => !ok);
+    if (failed.length === 0) return "ok";
+    return `${(failed[0]?.error ?? "failed").toUpperCase()}${dials.length > 1 ? ` ${failed.length}/${dials.length}` : ""}`;
+  };
+  const sources = [...new Set(reach.map(({ from }) => from))];
+  const labelWidth = Math.max(...rows.map(([label]) => label.length)) + 4;
+  const perBlock = Math.max(
+    1,
+    Math.floor((WIDTH - labelWidth) / (Math.max(11, ...sources.map(({ length }) => length)) + 7)),
+  );
+  return Array.from({ length: Math.ceil(sources.length / perBlock) }, (_, block) => {
+    const shown = sources.slice(block * perBlock, (block + 1) * perBlock);
+    return columns([
+      ["to", ...shown.map((source) => `from ${source}`)],
+      ...rows.map(([label, dials]) => [
+        label.replace(/^~/, ""),
+        ...shown.map((source) => cellOf(dials.filter(({ from }) => from === source))),
+      ]),
+    ]);
+  }).flat();
+}
+
+function barsOf(landed: Landed[], total: number): string[] {
+  const busiest = new Set(landed.toSorted((a, b) => b.requests - a.requests).slice(0, MAX_ROWS));
+  const rows = sortedBy(busiest, ({ zone, node, pod }) => [pod === null, zone, node, pod].join("\0"));
+  const cells = rows.map(({ pod, node, zone, requests, ready, predicted, label }, index) => {
+    const above = rows[index - 1];
+    const share = requests / Math.max(total, 1);
+    return [
+      above?.zone === zone ? "" : (zone ?? ""),
+      above?.node === node && above.zone === zone ? "" : (node ?? ""),
+      (pod ?? `(unidentified${label ? `: ${label}` : ""})`) + (ready === false ? " (not ready)" : ""),
+      "█".repeat(Math.ceil(share * BAR_WIDTH)).padEnd(BAR_WIDTH, "·"),
+      `${requests} (${percent(share)})`,
+      predicted === undefined ? "" : percent(predicted),
+    ];
+  });
+  const rest =
+    landed.length > rows.length
+      ? [`… and ${landed.length - rows.length} with fewer requests; -o json has all.`]
+      : [];
+  return [...columns([["zone", "node", "pod", "", "landed", "predicted"], ...cells]), ...rest];
+}

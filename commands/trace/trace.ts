@@ -1,0 +1,164 @@
+import { readFile } from "node:fs/promises";
+import type { ApiClient } from "../../kube/client/client.js";
+import { detailOf } from "../../util/errors.js";
+import { UserError } from "../../util/user-error.js";
+import { identityOf, namespaceOf, type Pod } from "../../routing/objects/objects.js";
+import { plan, type PlannedRoute } from "../../routing/plan/plan.js";
+import { scopeAround } from "../../routing/plan/scope.js";
+import { diagnose, NOT_FINDINGS } from "./diagnosis.js";
+import { predict } from "./prediction.js";
+import { Identifier, type PodMatcher } from "./identify.js";
+import type { ResolvedRoute } from "../../routing/plan/verdict.js";
+import { readThrough, withClient } from "../connection.js";
+import type { Input } from "../input.js";
+import { plural, printJson, tell, type CommandResult, type Io } from "../io.js";
+import type { ClusterFlags } from "../flags.js";
+import { painterFor } from "../colours.js";
+import { Histogram } from "./histogram.js";
+import { measureReach, type ReachFlags } from "./reach.js";
+import { sendMany, tryFirst, type RequestOptions } from "./requests.js";
+import { renderTrace, skewOf, type TraceResult } from "./result.js";
+import { findIngress, targetOf, type TraceTarget, type TargetFlags } from "./target.js";
+import { AUDIT_NEEDS } from "../audit/audit.js";
+
+interface TraceFlags extends ClusterFlags, TargetFlags, ReachFlags {
+  output: "table" | "json";
+  requests: number;
+  connections: number;
+  method: string;
+  requestTimeout: number;
+  identify?: PodMatcher;
+  caFile?: string;
+  insecure?: boolean;
+  probe: boolean;
+}
+
+export function trace(flags: TraceFlags, io: Io, [name = ""]: string[]): Promise<CommandResult> {
+  return withClient(flags, async (client) => {
+    const input = await readThrough(client, flags, io, {
+      ...AUDIT_NEEDS,
+      required: [...AUDIT_NEEDS.required, "EndpointSlice"],
+    });
+    const result = await measure(targetOf(findIngress(input.cache, name, flags.namespace), flags), input, {
+      client,
+      flags,
+      io,
+    });
+    for (const { message } of result.problems) tell(io, message);
+    if (flags.output === "json") printJson(io, result);
+    else io.stdout.write(renderTrace(result, painterFor(io)));
+    if (result.problems.length > 0) return "failed";
+    return result.diagnoses.every(({ code }) => NOT_FINDINGS.includes(code)) ? "ok" : "findings";
+  });
+}
+
+async function measure(
+  target: TraceTarget,
+  input: Input,
+  { client, flags, io }: { client: ApiClient; flags: TraceFlags; io: Io },
+): Promise<TraceResult> {
+  const { ingress, backend, url, host } = target;
+  const { planned, resolved } = plannedRouteOf(target, input);
+  const prediction = predict(planned, resolved, entriesOf(resolved, url), input.cache);
+  const options = await requestOptionsOf(flags, io);
+  const { signal } = options;
+  const echoed = [
+    ...[host, url.hostname, url.pathname, url.search, ...Object.values(options.headers)],
+    ...resolved.route.instance.runningPods.flatMap(({ status }) => status?.podIP ?? []),
+  ];
+  const histogram = new Histogram(new Identifier(prediction.candidates, echoed, flags.identify));
+  const shownUrl = url.origin + url.pathname;
+
+  tell(io, `Sending ${plural(flags.requests, `${flags.method} request`)} to ${shownUrl}.`);
+  histogram.add(await tryFirst(target, options));
+  const connections =
+    1 +
+    (await sendMany(target, { ...options, requests: flags.requests - 1 }, (sample) => histogram.add(sample)));
+  if (histogram.sent < flags.requests && !signal.aborted)
+    tell(io, `Stopped after ${plural(histogram.sent, "request")}, since responses are slow.`);
+  const { reach, problems } =
+    flags.probe && !signal.aborted
+      ? await measureReach(resolved.route, prediction.candidates, { client, flags, io, signal })
+      : { reach: [], problems: [] };
+  if (signal.aborted)
+    throw new UserError(
+      ["Interrupted.", ...problems.filter((problem) => problem.includes("kubectl"))].join(" "),
+    );
+
+  const landed = histogram.rows(prediction.endpoints, prediction.shares);
+  return {
+    schemaVersion: 1,
+    route: {
+      kind: "Ingress",
+      namespace: namespaceOf(ingress),
+      name: ingress.metadata.name,
+      service: backend.service,
+      port: backend.port,
+      controller: prediction.controller,
+      verdict: planned.verdict,
+    },
+    request: { method: flags.method, url: shownUrl, host },
+    requests: histogram.sent,
+    connections,
+    errors: Array.from(histogram.errors, ([error, requests]) => ({ error, requests })),
+    skew: skewOf(landed),
+    landed,
+    reach,
+    diagnoses: diagnose({
+      ...prediction,
+      reach,
+      landed: histogram.byPod,
+      failed: histogram.failed,
+      sent: histogram.sent,
+      connections,
+      turnedAway: histogram.turnedAway,
+    }),
+    problems: [...input.problems.map(({ message }) => message), ...problems].map((message) => ({ message })),
+  };
+}
+
+function plannedRouteOf(
+  { ingress, backend }: TraceTarget,
+  { cache, distributions }: Input,
+): { planned: PlannedRoute; resolved: ResolvedRoute } {
+  const { routes } = plan(
+    cache,
+    { distributions, defaultPolicy: "auto" },
+    scopeAround(cache, [ingress], []),
+    cache.discovery,
+  );
+  const planned = routes.find(
+    ({ route }) =>
+      route.object === ingress &&
+      route.backend.service === backend.service &&
+      route.backend.port === backend.port,
+  );
+  if (planned?.resolved) return { planned, resolved: planned.resolved };
+  throw new UserError(`${identityOf(ingress)} cannot be traced: ${planned?.reasons[0]?.message ?? ""}`);
+}
+
+/** Requests sent straight to one controller pod pass no other. */
+function entriesOf({ route }: ResolvedRoute, url: URL): Pod[] {
+  const pods = route.instance.runningPods;
+  const addressed = pods.filter(({ status }) => status?.podIP === url.hostname.replace(/^\[|\]$/g, ""));
+  return addressed.length > 0 ? addressed : pods;
+}
+
+async function requestOptionsOf(flags: TraceFlags, io: Io): Promise<RequestOptions> {
+  const { requests, connections, method, header = {}, caFile, insecure } = flags;
+  const ca = await (caFile === undefined ? undefined : readFile(caFile, "utf8"))?.catch((error: unknown) => {
+    throw new UserError(`Cannot read --ca-file: ${detailOf(error)}.`);
+  });
+  const interrupt = new AbortController();
+  void io.nextSignal().then(() => interrupt.abort());
+  return {
+    requests,
+    connections,
+    method,
+    headers: header,
+    ca,
+    insecure,
+    timeoutMs: flags.requestTimeout * 1000,
+    signal: interrupt.signal,
+  };
+}

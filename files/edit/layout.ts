@@ -1,0 +1,143 @@
+// Where each value of a document starts and ends. The parser tells only where collections start.
+import type { Event, MappingEvent, ScalarEvent, SequenceEvent } from "js-yaml";
+import { parseYaml } from "../parse.js";
+import type { Source } from "../source.js";
+import { yaml } from "../yaml.js";
+import { after, type Span } from "./lines.js";
+
+const { CHOMPING_MODE, COLLECTION_STYLE, EVENT_ID, SCALAR_STYLE, getScalarValue } = yaml;
+
+/** A value as it is written, with its quotes or brackets, and without its anchor or tag. */
+export interface YamlNode extends Span {
+  kind: "mapping" | "sequence" | "scalar" | "alias";
+  /** A mapping or sequence in brackets. */
+  isFlow?: boolean;
+  /** A scalar under `|` or `>`. */
+  isBlockScalar?: boolean;
+  /** The anchor that it has, or that an alias refers to. */
+  anchor?: string;
+  entries: YamlEntry[];
+  items: YamlNode[];
+}
+
+/** It spans the key and the value. */
+export interface YamlEntry extends Span {
+  name: string;
+  key: YamlNode;
+  afterColon: number;
+  value: YamlNode;
+}
+
+export interface Layout {
+  text: string;
+  root: YamlNode;
+  /** The anchors that some alias refers to. */
+  aliased: Set<string>;
+}
+
+const UP_TO_BRACKET = /(?:[\s,:?]|#[^\r\n]*[\r\n])*[\]}]/y;
+
+export function layoutOf(source: Source): Layout {
+  const parsed = parseYaml(source);
+  const reader = new LayoutReader(source.text, parsed.text, parsed.events);
+  return { text: source.text, root: reader.read(), aliased: reader.aliased };
+}
+
+/** A value and all that is written inside it, keys included, in order. */
+export function partsOf(written: YamlNode): YamlNode[] {
+  const inner = [...written.entries.flatMap(({ key, value }) => [key, value]), ...written.items];
+  return [written, ...inner.flatMap(partsOf)];
+}
+
+class LayoutReader {
+  readonly aliased = new Set<string>();
+  private readonly inText: (offset: number) => number;
+  /** The first event opens the document. */
+  private next = 1;
+  /** The end of what has been read. */
+  private at = 0;
+
+  constructor(
+    private readonly text: string,
+    private readonly parsed: string,
+    private readonly events: readonly Event[],
+  ) {
+    this.inText = parsed === text ? (offset) => offset : offsetMapper(parsed, text);
+  }
+
+  read(): YamlNode {
+    const event = this.events[this.next++];
+    if (!event || event.type === EVENT_ID.POP || event.type === EVENT_ID.DOCUMENT) {
+      throw new Error("The parser's events end early.");
+    }
+    const anchor =
+      event.anchorStart === -1 ? undefined : this.parsed.slice(event.anchorStart, event.anchorEnd);
+    if (anchor) this.at = Math.max(this.at, this.inText(event.anchorEnd));
+    const bare = { anchor, entries: [], items: [] };
+    if (event.type === EVENT_ID.ALIAS) {
+      this.aliased.add(anchor ?? "");
+      return { ...bare, kind: "alias", start: this.inText(event.anchorStart) - 1, end: this.at };
+    }
+    if (event.tagEnd !== -1) this.at = Math.max(this.at, this.inText(event.tagEnd));
+    const written: YamlNode =
+      event.type === EVENT_ID.SCALAR
+        ? { ...bare, kind: "scalar", ...this.scalar(event) }
+        : { anchor, ...this.collection(event) };
+    this.at = written.end;
+    return written;
+  }
+
+  private scalar(event: ScalarEvent): Span & { isBlockScalar?: boolean } {
+    if (event.valueStart === -1) return { start: this.at, end: this.at };
+    if (event.style !== SCALAR_STYLE.LITERAL_BLOCK && event.style !== SCALAR_STYLE.FOLDED_BLOCK) {
+      const quote = event.style === SCALAR_STYLE.PLAIN ? 0 : 1;
+      return { start: this.inText(event.valueStart) - quote, end: this.inText(event.valueEnd) + quote };
+    }
+    // Under `|+`, the empty lines at the end are part of the value.
+    const spare =
+      event.chomping === CHOMPING_MODE.KEEP
+        ? /(?:\r\n|[\r\n])$/
+        : new RegExp(`(?:[\\r\\n] {0,${Math.max(event.indent, 0)}})+$`);
+    const start = after(/\s*/y, this.text, this.at);
+    const { length } = this.text.slice(start, this.inText(event.valueEnd)).replace(spare, "");
+    return { start, end: start + length, isBlockScalar: true };
+  }
+
+  private collection(event: MappingEvent | SequenceEvent): YamlNode {
+    const kind = event.type === EVENT_ID.MAPPING ? "mapping" : "sequence";
+    const start = this.inText(event.start);
+    const isFlow = event.style === COLLECTION_STYLE.FLOW;
+    // The mapping in `[a: b]` has no brackets of its own.
+    const hasBrackets = isFlow && /[[{]/.test(this.text.charAt(start));
+    this.at = hasBrackets ? start + 1 : start;
+    const [entries, items]: [YamlEntry[], YamlNode[]] = [[], []];
+    while (this.events[this.next]?.type !== EVENT_ID.POP) {
+      if (kind === "mapping") entries.push(this.entry());
+      else items.push(this.read());
+    }
+    this.next++;
+    const end = hasBrackets ? after(UP_TO_BRACKET, this.text, this.at) : this.at;
+    return { kind, start, end, isFlow, entries, items };
+  }
+
+  private entry(): YamlEntry {
+    const event = this.events[this.next];
+    const name = event?.type === EVENT_ID.SCALAR ? getScalarValue(this.parsed, event) : "";
+    const key = this.read();
+    const afterColon = (this.at = after(/\s*:/y, this.text, key.end));
+    const value = this.read();
+    return { name, key, afterColon, value, start: key.start, end: value.end };
+  }
+}
+
+/** The parser's text differs from the source only in how lines start, so offsets agree from each line's end. */
+function offsetMapper(parsed: string, text: string): (offset: number) => number {
+  const endsIn = (lines: string): number[] => Array.from(lines.matchAll(/[\r\n]|$/g), ({ index }) => index);
+  const [from, to] = [endsIn(parsed), endsIn(text)];
+  let line = 0;
+  return (offset) => {
+    while ((from[line] ?? Infinity) < offset) line++;
+    while ((from[line - 1] ?? -1) >= offset) line--;
+    return Math.max((to[line] ?? 0) - ((from[line] ?? 0) - offset), (to[line - 1] ?? -1) + 1);
+  };
+}

@@ -1,0 +1,142 @@
+// Edits the objects of one document or list item, and checks the result by parsing it.
+import { isDeepStrictEqual } from "node:util";
+import { MAX_ALIASED_VALUES } from "../limits.js";
+import { parseDocument, parseJson, type Document } from "../parse.js";
+import type { Path } from "../positions.js";
+import { Unreadable } from "../problems.js";
+import type { Source } from "../source.js";
+import { isInEffect, valueAt, withChanges, type FieldChange } from "./changes.js";
+import { layoutOf, type Layout } from "./layout.js";
+import { spliced } from "./lines.js";
+import { NotEditable, stepFor, type Step } from "./step.js";
+
+/** The changes to the object at `path`. */
+export interface EditTarget {
+  path: Path;
+  changes: readonly FieldChange[];
+}
+
+export interface Refusal<T> {
+  target: T;
+  line: number;
+  /** Completes "cannot be edited: ". */
+  cause: string;
+}
+
+export const UNVERIFIED = "an edit of this layout would not read back as planned; edit it by hand";
+
+interface Obstacle {
+  change?: FieldChange;
+  cause: string;
+}
+
+interface Move<T> {
+  target: T;
+  change: FieldChange;
+  step: Step;
+}
+
+interface Attempt<T> {
+  text: string;
+  isRight: boolean;
+  blocked: Map<T, Obstacle>;
+  /** The targets whose edit reached an anchor, and what to say if that was wrong. */
+  suspects: Map<T, Obstacle>;
+}
+
+function parse(source: Source): Document {
+  return parseDocument(source, { aliasedValues: MAX_ALIASED_VALUES });
+}
+
+/** Whether `edited` holds what `source` does, with exactly these changes. */
+export function readsAsPlanned(source: Source, edited: Source, targets: readonly EditTarget[]): boolean {
+  // The YAML parser would forgive what other readers of a JSON file do not.
+  if (parseJson(source.text) !== undefined && parseJson(edited.text) === undefined) return false;
+  try {
+    const planned = targets.reduce(
+      (root, { path, changes }) => withChanges(root, path, changes),
+      parse(source).value,
+    );
+    return isDeepStrictEqual(parse(edited).value, planned);
+  } catch (error) {
+    if (error instanceof Unreadable) return false;
+    throw error;
+  }
+}
+
+/** The new text, or else the targets that stand in its way. */
+export function editPiece<T extends EditTarget>(
+  source: Source,
+  targets: readonly T[],
+): string | Refusal<T>[] {
+  const { text, isRight, blocked, suspects } = attempt(source, targets);
+  if (isRight) return text;
+  const innocent = targets.filter((target) => !suspects.has(target));
+  const guilty = (): [T, Obstacle][] =>
+    [...suspects].filter(([one]) => !attempt(source, [...innocent, one]).isRight);
+  let obstacles = blocked.size > 0 ? [...blocked] : guilty();
+  if (obstacles.length === 0) obstacles = targets.map((target) => [target, { cause: UNVERIFIED }]);
+  const document = parse(source);
+  return obstacles.map(([target, { change, cause }]) => ({
+    target,
+    cause,
+    line: document.lineOf([...target.path, ...(change?.path ?? [])]),
+  }));
+}
+
+/** Each round makes one change in each object and parses again, so that no splices overlap. */
+function attempt<T extends EditTarget>(source: Source, targets: readonly T[]): Attempt<T> {
+  const result: Attempt<T> = { text: source.text, isRight: false, blocked: new Map(), suspects: new Map() };
+  const left = new Map(targets.map((target) => [target, target.changes]));
+  const note = ({ target, change, step }: Move<T>): void => {
+    const rest = left.get(target)?.filter((other) => other !== change) ?? [];
+    if (rest.length > 0) left.set(target, rest);
+    else left.delete(target);
+    const anchor = step.changedAnchor ?? step.removedAnchor;
+    if (anchor) result.suspects.set(target, { change, cause: sharedThrough(anchor) });
+  };
+  try {
+    while (left.size > 0) {
+      const current = { ...source, text: result.text };
+      const steps = nextSteps(layoutOf(current), parse(current).value, left, result.blocked);
+      if (steps.length === 0) break;
+      steps.forEach(note);
+      const splices = steps.flatMap(({ step }) => step.splices);
+      result.text = spliced(result.text, splices);
+    }
+  } catch (error) {
+    if (error instanceof Unreadable) return result;
+    throw error;
+  }
+  result.isRight =
+    result.blocked.size === 0 && readsAsPlanned(source, { ...source, text: result.text }, targets);
+  return result;
+}
+
+function sharedThrough(anchor: string): string {
+  return `the change would also reach what uses its anchor &${anchor}; give this object its own copy`;
+}
+
+/** A change under an anchor comes first, as it may be all that its aliases need. An anchor's removal comes last. */
+function nextSteps<T extends EditTarget>(
+  layout: Layout,
+  root: unknown,
+  left: ReadonlyMap<T, readonly FieldChange[]>,
+  blocked: Map<T, Obstacle>,
+): Move<T>[] {
+  blocked.clear();
+  const steps = [...left].flatMap(([target, changes]) => {
+    const object = valueAt(root, target.path);
+    const change = changes.find((candidate) => !isInEffect(object, candidate));
+    try {
+      return change ? [{ target, change, step: stepFor(layout, target.path, object, change) }] : [];
+    } catch (error) {
+      if (!(error instanceof NotEditable)) throw error;
+      blocked.set(target, { change, cause: error.message });
+      return [];
+    }
+  });
+  const ordinary = steps.filter(({ step }) => !step.removedAnchor);
+  const shared = ordinary.filter(({ step }) => step.changedAnchor);
+  return [shared, ordinary].find(({ length }) => length > 0) ?? steps;
+}

@@ -1,0 +1,79 @@
+// Puts edited files in place: all of them, or none.
+import { constants } from "node:fs";
+import { access, chown, readFile, realpath, stat } from "node:fs/promises";
+import { dirname } from "node:path";
+import { writeAtomically } from "../../util/atomic-write.js";
+import type { Problem } from "../problems.js";
+
+export interface Rewrite {
+  file: string;
+  before: Buffer;
+  after: Buffer;
+}
+
+/** Why the file cannot be replaced, if that can be told beforehand. It completes "cannot be edited: ". */
+export async function obstacleToSaving(file: string): Promise<string | undefined> {
+  try {
+    if (!(await stat(file)).isFile()) return "it is not in a regular file";
+    const path = await realpath(file);
+    // A rename would replace even a file that is read-only.
+    await Promise.all([path, dirname(path)].map((each) => access(each, constants.W_OK)));
+    return undefined;
+  } catch (error) {
+    return `the file or its folder cannot be written (${codeOf(error)})`;
+  }
+}
+
+/** Returns what went wrong. After a failure, the files that were already replaced are put back. */
+export async function saveAll(rewrites: readonly Rewrite[]): Promise<Problem[]> {
+  const stale: Problem[] = [];
+  for (const { file, before } of rewrites) {
+    if (!(await holds(file, before))) stale.push({ file, line: 1, message: CHANGED });
+  }
+  if (stale.length > 0) return stale;
+
+  for (const [index, rewrite] of rewrites.entries()) {
+    const failure = await replace(rewrite);
+    if (failure)
+      return [{ file: rewrite.file, line: 1, message: failure }, ...(await undo(rewrites.slice(0, index)))];
+  }
+  return [];
+}
+
+const CHANGED = "The file has changed since it was read.";
+
+async function undo(saved: readonly Rewrite[]): Promise<Problem[]> {
+  const problems: Problem[] = [];
+  for (const { file, before, after } of saved) {
+    const failure = await replace({ file, before: after, after: before });
+    if (failure)
+      problems.push({ file, line: 1, message: `It was edited, and could not be put back. ${failure}` });
+  }
+  return problems;
+}
+
+async function replace({ file, before, after }: Rewrite): Promise<string | undefined> {
+  try {
+    // The link's target is replaced, so that the link stays one.
+    const path = await realpath(file);
+    const { mode, uid, gid } = await stat(path);
+    if (!(await holds(path, before))) return CHANGED;
+    await writeAtomically(path, after, mode & 0o7777);
+    // Only root may give a file away, and only root is likely to edit another's.
+    await chown(path, uid, gid).catch(() => undefined);
+    return undefined;
+  } catch (error) {
+    return `The file cannot be written (${codeOf(error)}).`;
+  }
+}
+
+function holds(file: string, bytes: Buffer): Promise<boolean> {
+  return readFile(file).then(
+    (current) => current.equals(bytes),
+    () => false,
+  );
+}
+
+function codeOf(error: unknown): string {
+  return (error as NodeJS.ErrnoException).code ?? String(error);
+}

@@ -1,0 +1,133 @@
+import { isRecord } from "../util/json.js";
+import type { KnownObject } from "../routing/objects/objects.js";
+import { MAX_ALIASED_VALUES, MAX_DEPTH, MAX_PROBLEMS_PER_FILE } from "./limits.js";
+import { isKind, normalise } from "./normalise.js";
+import { NotPlainData, parseDocument, parseTogether, type Budget, type Document } from "./parse.js";
+import type { Path } from "./positions.js";
+import { TOO_DEEP, Unreadable, type Location, type Problem } from "./problems.js";
+import { formatPath } from "./shape.js";
+import type { Source } from "./source.js";
+import { splitDocuments, splitList } from "./split.js";
+
+export interface FoundObject extends Location {
+  object: KnownObject;
+  /** Where the document or list item that holds it starts in the file's text. */
+  offset: number;
+  /** From there to the object. */
+  path: Path;
+}
+
+/** What the items of a typed list, such as an IngressList, leave out. */
+interface ItemType {
+  apiVersion?: unknown;
+  kind?: string;
+}
+
+const BATCH_SIZE = 32;
+
+/** Collects the objects and problems in one file's text. */
+export class FileReader {
+  readonly found: FoundObject[] = [];
+  readonly problems: Problem[] = [];
+  private readonly budget: Budget = { aliasedValues: MAX_ALIASED_VALUES };
+
+  constructor(
+    private readonly file: string,
+    private readonly defaultNamespace: string,
+  ) {}
+
+  read(text: string): void {
+    const batch = new Map<Source, ItemType>();
+    for (const source of splitDocuments(text)) {
+      const list = splitList(source);
+      const type = list && this.itemTypeIn(list.head);
+      for (const piece of type ? list.items : [source])
+        if (batch.set(piece, type ?? {}).size === BATCH_SIZE) this.drain(batch);
+    }
+    this.drain(batch);
+  }
+
+  report(line: number, message: string): void {
+    const { file, problems } = this;
+    if (problems.length < MAX_PROBLEMS_PER_FILE) problems.push({ file, line, message });
+    else if (problems.length === MAX_PROBLEMS_PER_FILE) {
+      problems.push({ file, line, message: "Further problems in this file are not listed." });
+    }
+  }
+
+  private itemTypeIn(head: Source): ItemType | undefined {
+    try {
+      return itemTypeOf(parseDocument(head, this.budget).value);
+    } catch (error) {
+      // Reading the document whole will name the right line.
+      if (error instanceof Unreadable) return undefined;
+      throw error;
+    }
+  }
+
+  private drain(batch: Map<Source, ItemType>): void {
+    const parsed = parseTogether([...batch.keys()]);
+    for (const [source, type] of batch) this.readDocument(source, type, parsed.get(source));
+    batch.clear();
+  }
+
+  private readDocument(source: Source, type: ItemType, parsed: Document | undefined): void {
+    try {
+      const document = parsed ?? parseDocument(source, this.budget);
+      const { value } = document;
+      if (!Array.isArray(value)) this.readValue(document, value, [], type);
+      else value.forEach((item, index) => this.readValue(document, item, [index], type));
+    } catch (error) {
+      if (!(error instanceof Unreadable)) throw error;
+      const isOtherYaml = error instanceof NotPlainData && !isKind(type.kind) && !mayHoldObjects(source.text);
+      if (!isOtherYaml) this.report(error.line, error.message);
+    }
+  }
+
+  private readValue(document: Document, value: unknown, path: Path, type: ItemType): void {
+    if (!isRecord(value)) return;
+    if (path.length > MAX_DEPTH) throw new Unreadable(TOO_DEEP, document.lineOf([]));
+    const itemType = itemTypeOf(value);
+    if (itemType) {
+      const items: unknown = value.items ?? [];
+      if (!Array.isArray(items)) this.report(document.lineOf([...path, "items"]), "items must be a list.");
+      else
+        items.forEach((item, index) => this.readValue(document, item, [...path, "items", index], itemType));
+      return;
+    }
+    const written = type.kind ? { ...type, ...value } : value;
+    const { object, mismatches = [] } = normalise(written, this.defaultNamespace);
+    if (object)
+      this.found.push({
+        object,
+        file: this.file,
+        line: document.lineOf(path),
+        offset: document.offset,
+        path,
+      });
+    for (const mismatch of mismatches) {
+      const message = `${labelOf(written)}: ${formatPath(mismatch.path) || "it"} ${mismatch.complaint}.`;
+      this.report(document.lineOf([...path, ...mismatch.path]), message);
+    }
+  }
+}
+
+/** Undefined unless the value is a list. A custom kind may merely be named like one. */
+function itemTypeOf(value: unknown): ItemType | undefined {
+  if (!isRecord(value) || typeof value.kind !== "string" || !value.kind.endsWith("List")) return undefined;
+  const kind = value.kind.slice(0, -"List".length);
+  if (kind === "") return {};
+  return isKind(kind) || Array.isArray(value.items) ? { apiVersion: value.apiVersion, kind } : undefined;
+}
+
+function mayHoldObjects(text: string): boolean {
+  const kinds = [...text.matchAll(/\bkind["']?\s*:\s*["']?(\w*)/g)].map(([, kind = ""]) => kind);
+  return kinds.some((kind) => kind === "" || isKind(kind.replace(/List$/, "")));
+}
+
+function labelOf({ kind, metadata }: Record<string, unknown>): string {
+  const name = isRecord(metadata) ? metadata.name : undefined;
+  const what = isKind(kind) ? kind : "Object";
+  // A name is shown only if it could be one, so that a message stays one plain line.
+  return typeof name === "string" && /^[\w.:-]{1,253}$/.test(name) ? `${what} ${name}` : what;
+}

@@ -1,0 +1,67 @@
+import { identityOf, type KnownObject } from "../routing/objects/objects.js";
+import { decode } from "./decode.js";
+import { settleDuplicates } from "./duplicates.js";
+import { FileReader, type FoundObject } from "./file-reader.js";
+import { findFiles, type InputFile } from "./files.js";
+import { compareLocations, Unreadable, type Location, type Problem } from "./problems.js";
+
+export type { FoundObject, Location, Problem };
+
+export interface Manifests {
+  /** Sorted by kind, namespace and name. */
+  objects: KnownObject[];
+  /** Sorted by file and line. */
+  problems: Problem[];
+  /** Where one of `objects` starts. `namespace` is "" or absent for cluster-scoped kinds. */
+  locate(object: { kind: string; namespace?: string; name: string }): Location | undefined;
+  /** Every place where one of `objects` is written. */
+  copiesOf(object: KnownObject): FoundObject[];
+  /** What was read from each file that holds an object. */
+  contents: ReadonlyMap<string, Buffer>;
+}
+
+export interface ReadOptions {
+  stdin: () => Promise<Buffer>;
+  /** For objects that name none. Default "default". */
+  defaultNamespace?: string;
+}
+
+/** Reads files, folders and `-`. Bad input never throws: it becomes a problem, and the rest is still read. */
+export async function readManifests(paths: string[], options: ReadOptions): Promise<Manifests> {
+  const readers: FileReader[] = [];
+  const contents = new Map<string, Buffer>();
+  for (const input of findFiles(paths, options.stdin)) {
+    readers.push(await readFile(input, options.defaultNamespace || "default", contents));
+  }
+  const { unique, conflicts } = settleDuplicates(readers.flatMap((reader) => reader.found));
+  return {
+    objects: [...unique.values()].map(([{ object }]) => object),
+    problems: [...readers.flatMap((reader) => reader.problems), ...conflicts].sort(compareLocations),
+    locate({ kind, namespace, name }) {
+      const found = unique.get(identityOf({ kind, metadata: { namespace, name } }))?.[0];
+      return found && { file: found.file, line: found.line };
+    },
+    copiesOf: (object) => unique.get(identityOf(object)) ?? [],
+    contents,
+  };
+}
+
+async function readFile(
+  input: InputFile,
+  defaultNamespace: string,
+  contents: Map<string, Buffer>,
+): Promise<FileReader> {
+  const reader = new FileReader(input.file, defaultNamespace);
+  try {
+    const bytes = await input.read();
+    const { text } = decode(bytes);
+    // Repositories hold JSON with comments, such as tsconfig.json, which is not a broken manifest.
+    const isOtherJson = !input.named && /\.json$/i.test(input.file) && !/apiVersion|kind/.test(text);
+    if (!isOtherJson) reader.read(text);
+    if (reader.found.length > 0) contents.set(input.file, bytes);
+  } catch (error) {
+    if (!(error instanceof Unreadable)) throw error;
+    reader.report(error.line, error.message);
+  }
+  return reader;
+}

@@ -1,0 +1,92 @@
+import { isRecord } from "../util/json.js";
+import type { Kind, KnownObject } from "../routing/objects/objects.js";
+import { RESOURCES } from "../kube/resources.js";
+import { MAX_DEPTH } from "./limits.js";
+import { OLD_VERSIONS } from "./old-versions.js";
+import { mismatchesOf, type Mismatch } from "./shape.js";
+import { ENVELOPE, SHAPES } from "./shapes.js";
+
+/** An object as the API would serve it, or what is wrong with it. Neither, if it is not nearhop's concern. */
+export interface Normalised {
+  object?: KnownObject;
+  mismatches?: Mismatch[];
+}
+
+const groupOf = (apiVersion: string): string => apiVersion.slice(0, Math.max(apiVersion.indexOf("/"), 0));
+
+const API_VERSIONS = new Set([
+  ...Object.values(RESOURCES).map(({ apiVersion }) => apiVersion),
+  ...Object.values(OLD_VERSIONS).flatMap(({ apiVersions }) => apiVersions),
+]);
+const GROUPS = new Set([...API_VERSIONS].map(groupOf));
+
+class TooDeep extends Error {}
+
+export function isKind(kind: unknown): kind is Kind {
+  return typeof kind === "string" && Object.hasOwn(RESOURCES, kind);
+}
+
+export function normalise(written: Record<string, unknown>, defaultNamespace: string): Normalised {
+  const { kind, apiVersion, metadata } = written;
+  if (!isKind(kind)) return API_VERSIONS.has(apiVersion as string) ? checkOtherKind(kind, metadata) : {};
+  // Other tools' files have a `kind` too.
+  if (typeof apiVersion !== "string") return isRecord(metadata) ? wrong(["apiVersion"], "is missing") : {};
+  if (!GROUPS.has(groupOf(apiVersion))) return {};
+  // A chart's test or hook: nothing can refer to it.
+  if (kind === "Pod" && isRecord(metadata) && metadata.generateName && !metadata.name) return {};
+  try {
+    return convert(withoutNulls(written, 1) as object, { kind, apiVersion }, defaultNamespace);
+  } catch (error) {
+    if (error instanceof TooDeep) return wrong([], `is nested more than ${MAX_DEPTH} levels deep`);
+    throw error;
+  }
+}
+
+/** Tells a kind that nearhop does not read from one that is missing or misspelt. */
+function checkOtherKind(kind: unknown, metadata: unknown): Normalised {
+  if (typeof kind !== "string") return isRecord(metadata) ? wrong(["kind"], "is missing") : {};
+  const letters = kind.normalize("NFKC").replace(/\W/g, "").toLowerCase();
+  const meant = [...Object.keys(RESOURCES), "List"].find((known) => known.toLowerCase() === letters);
+  return meant ? wrong(["kind"], `must be spelt ${meant}`) : {};
+}
+
+function convert(
+  value: object,
+  type: { kind: Kind; apiVersion: string },
+  defaultNamespace: string,
+): Normalised {
+  const resource = RESOURCES[type.kind];
+  const old = type.apiVersion === resource.apiVersion ? undefined : OLD_VERSIONS[type.kind];
+  if (type.apiVersion !== resource.apiVersion && !old?.apiVersions.includes(type.apiVersion)) {
+    return wrong(["apiVersion"], `must be ${resource.apiVersion}`);
+  }
+  const mismatches = [
+    ...mismatchesOf(ENVELOPE, value),
+    ...mismatchesOf(old?.shape ?? SHAPES[type.kind], value),
+  ];
+  if (mismatches.length > 0) return { mismatches };
+  old?.upgrade?.(value);
+  const object = value as KnownObject;
+  if (object.metadata.name === "") return wrong(["metadata", "name"], "is empty");
+  object.apiVersion = resource.apiVersion;
+  if (!resource.namespaced) delete object.metadata.namespace;
+  else if (!object.metadata.namespace) object.metadata.namespace = defaultNamespace;
+  return { object };
+}
+
+function wrong(path: string[], complaint: string): Normalised {
+  return { mismatches: [{ path, complaint }] };
+}
+
+/** A copy, so that what aliases shared can be changed alone. */
+function withoutNulls(value: unknown, depth: number): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  if (depth > MAX_DEPTH) throw new TooDeep();
+  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, depth + 1));
+  const copy: Record<string, unknown> = {};
+  for (const key in value) {
+    const field = (value as Record<string, unknown>)[key];
+    if (field !== null && key !== "__proto__") copy[key] = withoutNulls(field, depth + 1);
+  }
+  return copy;
+}

@@ -1,0 +1,63 @@
+import { detailOf, fieldOf } from "../../util/errors.js";
+/** A failure to use the Kubernetes API. The message is one sentence, fit to show to a user. */
+export class ApiError extends Error {
+  override readonly name = "ApiError";
+  /** The HTTP status, if the server answered. */
+  readonly status?: number;
+
+  constructor(message: string, options: { status?: number; cause?: unknown } = {}) {
+    super(message, options);
+    this.status = options.status;
+  }
+}
+
+export function hasStatus(error: unknown, ...codes: number[]): boolean {
+  return error instanceof ApiError && error.status !== undefined && codes.includes(error.status);
+}
+
+/** What was asked of whom. */
+export interface Call {
+  server: URL;
+  method: string;
+  path: string;
+}
+
+const NETWORK_CAUSES: Readonly<Record<string, string>> = {
+  EAI_AGAIN: "its name could not be resolved",
+  ECONNREFUSED: "the connection was refused",
+  ECONNRESET: "the connection was cut",
+  EHOSTUNREACH: "there is no route to it",
+  ENETUNREACH: "there is no route to it",
+  ENOTFOUND: "its name could not be resolved",
+  EPIPE: "the connection was cut",
+  EPROTO: "the TLS handshake failed",
+  ETIMEDOUT: "the connection timed out",
+};
+
+/** The start of a sentence about this server. It leaves out any password in the URL. */
+export function theApiAt(server: URL): string {
+  return `The Kubernetes API at ${server.origin}`;
+}
+
+export function networkError(server: URL, cause: unknown): ApiError {
+  if (cause instanceof ApiError) return cause;
+  const code = String(fieldOf(cause, "code"));
+  const detail = NETWORK_CAUSES[code] ?? (detailOf(cause) || code);
+  const what = /CERT|UNABLE_TO_VERIFY/.test(code) ? "failed the certificate check" : "cannot be reached";
+  return new ApiError(`${theApiAt(server)} ${what}: ${detail}.`, { cause });
+}
+
+export function timeoutError({ server, method, path }: Call, timeoutMs: number): ApiError {
+  return new ApiError(`${theApiAt(server)} did not answer ${method} ${path} within ${timeoutMs / 1000} s.`);
+}
+
+/** `body` is the parsed Status, which for a 403 names the user and the missing right. */
+export function statusError({ server, method, path }: Call, status: number, body: unknown): ApiError {
+  const api = theApiAt(server);
+  if (status === 401) {
+    return new ApiError(`${api} did not accept the credentials (401), which may have expired.`, { status });
+  }
+  const detail = detailOf(body);
+  const what = status === 403 ? `forbids ${method} ${path}` : `answered ${method} ${path} with ${status}`;
+  return new ApiError(`${api} ${what}${detail && `: ${detail}`}.`, { status });
+}

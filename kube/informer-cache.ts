@@ -1,0 +1,151 @@
+import { PAUSE_CONFIG_MAP } from "../routing/objects/keys.js";
+import type { Kind, NamespacedName } from "../routing/objects/objects.js";
+import { DISCOVERY_KINDS } from "../routing/discovery/controller-discovery.js";
+import type { ApiClient } from "./client/client.js";
+import { hasStatus } from "./client/errors.js";
+import type { WatchOptions, WatchState } from "./reflector.js";
+import { Informer } from "./informer.js";
+import { ObjectCache } from "./cache.js";
+import { trim, type Trimmer } from "./trim.js";
+
+export interface InformerCacheOptions {
+  /** Without these the cache is never synced. */
+  required: readonly Kind[];
+  /** A missing right to these only leaves settings unknown. */
+  optional: readonly Kind[];
+  /** Where the pause ConfigMap would be. */
+  serverNamespace: string;
+  /** The other ConfigMaps to follow, asked again whenever the discovery changes. */
+  configMaps: (cache: ObjectCache) => NamespacedName[];
+  trim?: Trimmer;
+  watch?: Pick<WatchOptions, "timing" | "onSinkError">;
+}
+
+export interface WatchStatus extends WatchState {
+  name: string;
+}
+
+/** A live copy of the cluster's objects. */
+export class InformerCache {
+  readonly cache = new ObjectCache();
+  private readonly required: Informer[];
+  private readonly optional: Informer[];
+  private readonly configMaps = new Map<string, Informer>();
+  private readonly listeners: (() => void)[] = [];
+  private following?: NodeJS.Immediate;
+  private hasSynced = false;
+
+  constructor(
+    private readonly client: ApiClient,
+    private readonly options: InformerCacheOptions,
+  ) {
+    const pause = this.configMapInformer({ namespace: options.serverNamespace, name: PAUSE_CONFIG_MAP });
+    this.required = [...options.required.map((kind) => this.informerFor(kind)), pause];
+    this.optional = options.optional.map((kind) => this.informerFor(kind));
+    this.cache.onChange((before, after) => {
+      const kind = (before ?? after)?.kind;
+      if (kind && DISCOVERY_KINDS.includes(kind))
+        this.following ??= setImmediate(() => this.followConfigMaps());
+    });
+  }
+
+  /** Everything has been listed at least once. */
+  get isSynced(): boolean {
+    return (this.hasSynced ||= this.all("synced"));
+  }
+
+  /** Changes are arriving as they happen, so it is safe to act on the absence of an object. */
+  get isFresh(): boolean {
+    return this.all("fresh");
+  }
+
+  /** For one turn of the loop after a change to the discovery. `onStateChange` follows. */
+  get isDiscovering(): boolean {
+    return this.following !== undefined;
+  }
+
+  get isPaused(): boolean {
+    return this.cache.get("ConfigMap", this.options.serverNamespace, PAUSE_CONFIG_MAP) !== undefined;
+  }
+
+  get watches(): WatchStatus[] {
+    return this.informers().map(({ reflector, options: { kind, namespace, fieldSelector } }) => ({
+      name: fieldSelector ? `${kind} ${namespace ?? ""}/${fieldSelector.replace(/^.*=/, "")}` : kind,
+      ...reflector.state,
+    }));
+  }
+
+  /** Whether the API refuses a ConfigMap that the discovery names. */
+  isRefused({ namespace, name }: NamespacedName): boolean {
+    return hasStatus(this.configMaps.get(`${namespace}/${name}`)?.reflector.state.error, 403);
+  }
+
+  /** Told when `isSynced`, `isFresh` or a watch's error may have changed. */
+  onStateChange(listener: () => void): void {
+    this.listeners.push(listener);
+  }
+
+  start(): void {
+    for (const { reflector } of this.informers()) reflector.start();
+    this.followConfigMaps();
+  }
+
+  stop(): void {
+    clearImmediate(this.following);
+    for (const { reflector } of this.informers()) reflector.stop();
+  }
+
+  private informers(): Informer[] {
+    return [...this.required, ...this.optional, ...this.configMaps.values()];
+  }
+
+  private all(quality: "synced" | "fresh"): boolean {
+    const isSettled = ({ reflector: { state } }: Informer): boolean =>
+      state[quality] || hasStatus(state.error, 403);
+    return (
+      !this.isDiscovering &&
+      this.required.every(({ reflector }) => reflector.state[quality]) &&
+      [...this.optional, ...this.configMaps.values()].every(isSettled)
+    );
+  }
+
+  private followConfigMaps(): void {
+    const wanted = new Map(
+      this.options.configMaps(this.cache).map((each) => [`${each.namespace}/${each.name}`, each]),
+    );
+    // It has a feed of its own.
+    wanted.delete(`${this.options.serverNamespace}/${PAUSE_CONFIG_MAP}`);
+    for (const [key, informer] of this.configMaps) {
+      if (wanted.has(key)) continue;
+      this.configMaps.delete(key);
+      informer.discard();
+    }
+    for (const [key, name] of wanted) {
+      if (this.configMaps.has(key)) continue;
+      const informer = this.configMapInformer(name);
+      this.configMaps.set(key, informer);
+      informer.reflector.start();
+    }
+    this.following = undefined;
+    this.notify();
+  }
+
+  // By name, so that RBAC can confine the right with resourceNames.
+  private configMapInformer({ namespace, name }: NamespacedName): Informer {
+    return this.informerFor("ConfigMap", { namespace, fieldSelector: `metadata.name=${name}` });
+  }
+
+  private informerFor(kind: Kind, selection: WatchOptions = {}): Informer {
+    return new Informer(this.client, this.cache, {
+      ...this.options.watch,
+      ...selection,
+      kind,
+      trim: this.options.trim ?? trim,
+      onStateChange: () => this.notify(),
+    });
+  }
+
+  private notify(): void {
+    for (const listener of this.listeners) listener();
+  }
+}

@@ -1,0 +1,119 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { KubeObject } from "../routing/objects/objects.js";
+import type { ApiClient } from "./client/client.js";
+import { hasStatus } from "./client/errors.js";
+import { pathOf, type Resource } from "./resources.js";
+
+export const LEASE_NAME = "nearhop";
+export const LEASES: Resource = { apiVersion: "coordination.k8s.io/v1", plural: "leases", namespaced: true };
+
+// The defaults of Kubernetes' own controllers. A holder stops 5 s before anyone may take over.
+const DURATION_S = 15;
+const RENEW_DEADLINE_MS = 10_000;
+const RETRY_MS = 2_000;
+const CALL = { timeoutMs: 5_000 };
+
+interface Lease extends KubeObject<"Lease"> {
+  spec?: { holderIdentity?: string; leaseDurationSeconds?: number; renewTime?: string };
+}
+
+export interface LeaderElectorOptions {
+  namespace: string;
+  identity: string;
+  /** Told after every attempt, with the error if it failed. */
+  onAttempt: (error?: unknown) => void;
+}
+
+/** Elects one replica by a Lease. Expiry is measured on this clock, so the replicas' clocks need not agree. */
+export class LeaderElector {
+  /** When the Lease was created: the time of the install. */
+  createdAt?: string;
+  private lease?: Lease;
+  private unchangedSince = 0;
+  private leadsUntil = 0;
+  private readonly stopping = new AbortController();
+  private running?: Promise<void>;
+
+  constructor(
+    private readonly client: ApiClient,
+    private readonly options: LeaderElectorOptions,
+  ) {}
+
+  get isLeader(): boolean {
+    return performance.now() < this.leadsUntil;
+  }
+
+  start(): void {
+    this.running = this.run();
+  }
+
+  /** Gives the Lease up, so that another replica need not wait for it to expire. */
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await this.running;
+    if (!this.isLeader || !this.lease) return;
+    this.leadsUntil = 0;
+    await this.client
+      .replace(this.path(LEASE_NAME), { ...this.lease, spec: {} }, CALL)
+      .catch(() => undefined);
+  }
+
+  private async run(): Promise<void> {
+    const { signal } = this.stopping;
+    while (!signal.aborted) {
+      await this.attempt().then(
+        () => this.options.onAttempt(),
+        (error: unknown) => this.options.onAttempt(hasStatus(error, 409) ? undefined : error),
+      );
+      await sleep(RETRY_MS, undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  private async attempt(): Promise<void> {
+    const started = performance.now();
+    const current = await this.read();
+    const spec = {
+      holderIdentity: this.options.identity,
+      leaseDurationSeconds: DURATION_S,
+      // The API wants microseconds.
+      renewTime: new Date().toISOString().replace("Z", "000Z"),
+    };
+    if (!current) {
+      this.observe(
+        await this.client.create<Lease>(this.path(), { metadata: { name: LEASE_NAME }, spec }, CALL),
+      );
+    } else if (this.mayTake(current)) {
+      this.observe(await this.client.replace<Lease>(this.path(LEASE_NAME), { ...current, spec }, CALL));
+    } else {
+      this.leadsUntil = 0;
+      return;
+    }
+    this.leadsUntil = started + RENEW_DEADLINE_MS;
+  }
+
+  private async read(): Promise<Lease | undefined> {
+    try {
+      return this.observe(await this.client.get<Lease>(this.path(LEASE_NAME), CALL));
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  private observe(lease: Lease): Lease {
+    if (lease.metadata.resourceVersion !== this.lease?.metadata.resourceVersion)
+      this.unchangedSince = performance.now();
+    this.lease = lease;
+    this.createdAt = lease.metadata.creationTimestamp ?? undefined;
+    return lease;
+  }
+
+  private mayTake({ spec }: Lease): boolean {
+    if (!spec?.holderIdentity || spec.holderIdentity === this.options.identity) return true;
+    return performance.now() - this.unchangedSince > (spec.leaseDurationSeconds ?? DURATION_S) * 1000;
+  }
+
+  private path(name?: string): string {
+    return pathOf(LEASES, this.options.namespace, name);
+  }
+}

@@ -1,0 +1,90 @@
+import { WORKLOAD_KINDS } from "../routing/discovery/controller-pods.js";
+import type { ConfigMap, Kind, KnownObject, Workload } from "../routing/objects/objects.js";
+import { CUSTOM_ROUTING_KINDS } from "../routing/routes/index.js";
+import { SIDECAR_LABEL } from "../routing/plan/sidecars/modes.js";
+import { podOf } from "../routing/plan/sidecars/workloads.js";
+import type { ApiClient } from "./client/client.js";
+import { isNotInstalled } from "./client/discovery.js";
+import { hasStatus, type ApiError } from "./client/errors.js";
+import { listAll } from "./client/list.js";
+import { pathOf, RESOURCES } from "./resources.js";
+import { ObjectCache } from "./cache.js";
+import { trim } from "./trim.js";
+
+export interface SnapshotOptions {
+  /** A failure to read these is thrown. */
+  required: readonly Kind[];
+  /** A missing right to these is returned, and the rest is still read. */
+  optional?: readonly Kind[];
+  namespace?: string;
+  onProgress?: (objects: number) => void;
+}
+
+export interface Snapshot {
+  cache: ObjectCache;
+  refusals: ApiError[];
+}
+
+/** Read everywhere even when one namespace is asked for: controllers have their own, and custom routes reach across. */
+const READ_EVERYWHERE: readonly Kind[] = [
+  "Pod",
+  "Deployment",
+  "DaemonSet",
+  "StatefulSet",
+  "IngressClassParameters",
+  ...CUSTOM_ROUTING_KINDS,
+];
+
+/** Lists the cluster once. It only reads. */
+export async function takeSnapshot(client: ApiClient, options: SnapshotOptions): Promise<Snapshot> {
+  const cache = new ObjectCache();
+  let count = 0;
+  const read = async (kind: Kind): Promise<void> => {
+    const namespace = READ_EVERYWHERE.includes(kind) ? undefined : options.namespace;
+    try {
+      await listAll(client, RESOURCES[kind], { namespace }, (items) => {
+        for (const item of items) keep(cache, item as KnownObject);
+        options.onProgress?.((count += items.length));
+      });
+    } catch (error) {
+      if (!(await isNotInstalled(client, RESOURCES[kind], error))) throw error;
+    }
+  };
+  for (const kind of options.required) await read(kind);
+  const refusals = await Promise.all((options.optional ?? []).map((kind) => refusalOf(read(kind))));
+  // Only a pod that asks for the proxy sidecar is judged by NetworkPolicies.
+  const hosts = [
+    ...cache.list("Pod"),
+    ...WORKLOAD_KINDS.flatMap((kind): Workload[] => [...cache.list(kind)]),
+  ];
+  if (hosts.some((host) => podOf(host).metadata.labels?.[SIDECAR_LABEL] === "proxy"))
+    refusals.push(await refusalOf(read("NetworkPolicy")));
+  await readConfigMaps(client, cache);
+  return { cache, refusals: refusals.flat() };
+}
+
+function keep(cache: ObjectCache, object: KnownObject): void {
+  const trimmed = trim(object);
+  if (trimmed) cache.put(trimmed);
+}
+
+async function refusalOf(reading: Promise<void>): Promise<ApiError[]> {
+  try {
+    await reading;
+    return [];
+  } catch (error) {
+    if (hasStatus(error, 403)) return [error as ApiError];
+    throw error;
+  }
+}
+
+/** One that cannot be read shows up on its routes, as unknown settings. */
+async function readConfigMaps(client: ApiClient, cache: ObjectCache): Promise<void> {
+  for (const { namespace, name } of cache.discovery.configMaps()) {
+    try {
+      keep(cache, await client.get<ConfigMap>(pathOf(RESOURCES.ConfigMap, namespace, name)));
+    } catch (error) {
+      if (!hasStatus(error, 400, 403, 404)) throw error;
+    }
+  }
+}

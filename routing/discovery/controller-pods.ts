@@ -1,0 +1,119 @@
+import { sortedBy } from "../../util/collections.js";
+import type { ClassSelector, Controller } from "../controllers/controller.js";
+import { argumentsOf, Flags } from "../controllers/flags.js";
+import { repositoryOf, versionOf } from "../controllers/images.js";
+import { controllerById, CONTROLLERS } from "../controllers/index.js";
+import { CONTROLLER } from "../objects/keys.js";
+import {
+  identityOf,
+  namespaceOf,
+  type Container,
+  type Pod,
+  type PodSpec,
+  type Workload,
+} from "../objects/objects.js";
+import type { ClusterView } from "../objects/view.js";
+
+/** One controller in one pod, or in a workload's template. A Traefik pod can be two. */
+export interface ControllerProcess {
+  controller: Controller;
+  workload: Pod | Workload;
+  container: Container;
+  args: string[];
+  flags: Flags;
+  version?: string;
+  classSelector: ClassSelector;
+  /** Requests flow through it. False for a controller that only configures a data plane. */
+  forwards: boolean;
+}
+
+export const WORKLOAD_KINDS = ["Deployment", "DaemonSet", "StatefulSet"] as const;
+
+export function podSpecOf(workload: Pod | Workload): PodSpec {
+  return (workload.kind === "Pod" ? workload.spec : workload.spec?.template?.spec) ?? {};
+}
+
+export function isRunning(workload: Pod | Workload): workload is Pod {
+  return workload.kind === "Pod" && workload.status?.phase === "Running";
+}
+
+function readsIngresses(
+  { image: pattern, program, subcommand }: Controller,
+  { image = "", command, args }: Container,
+): boolean {
+  if (subcommand !== undefined && ![command, args].flat().includes(subcommand)) return false;
+  if (pattern?.test(repositoryOf(image))) return true;
+  return (
+    program !== undefined && [command?.[0], args?.[0]].some((path) => path?.split("/").pop() === program)
+  );
+}
+
+function processOf(
+  controller: Controller,
+  workload: Pod | Workload,
+  container: Container,
+  forwards: boolean,
+): ControllerProcess & { isActive: boolean } {
+  const args = argumentsOf(container, namespaceOf(workload), controller.variablePrefix);
+  const flags = new Flags(args);
+  const version = readsIngresses(controller, container) ? versionOf(container.image ?? "") : undefined;
+  const overrides = controller.classSelectorFor?.(flags, version);
+  const classSelector = { ...controller.classSelector, ...overrides };
+  return {
+    controller,
+    workload,
+    container,
+    args,
+    flags,
+    version,
+    classSelector,
+    forwards,
+    isActive: overrides !== null,
+  };
+}
+
+export function processesOf(workload: Pod | Workload): ControllerProcess[] {
+  const containers = podSpecOf(workload).containers ?? [];
+  const processes = containers
+    .flatMap((container) =>
+      CONTROLLERS.flatMap((controller) => {
+        if (controller.isDataPlane?.(container, containers))
+          return processOf(controller, workload, container, true);
+        return readsIngresses(controller, container)
+          ? processOf(controller, workload, container, !controller.isDataPlane)
+          : [];
+      }),
+    )
+    .filter(({ isActive }) => isActive);
+  // An image that nearhop does not know can be named by an annotation on the pod.
+  const metadata = workload.kind === "Pod" ? workload.metadata : workload.spec?.template?.metadata;
+  const named = controllerById(metadata?.annotations?.[CONTROLLER]);
+  const container = containers.find(({ ports }) => ports?.length) ?? containers[0];
+  if (!named || !container || processes.some(({ controller }) => controller === named)) return processes;
+  return [processOf(named, workload, container, true)];
+}
+
+/** Gives a data plane the class and settings of the controller beside it: in its pod, or else in its namespace. */
+export function completed(process: ControllerProcess, all: readonly ControllerProcess[]): ControllerProcess {
+  const { controller, workload, forwards } = process;
+  if (!forwards || !controller.isDataPlane) return process;
+  const readers = all.filter((each) => each.controller === controller && !each.forwards);
+  const reader =
+    readers.find((each) => each.workload === workload) ??
+    readers.find((each) => namespaceOf(each.workload) === namespaceOf(workload));
+  if (!reader) return process;
+  const { args, flags, version, classSelector } = reader;
+  return { ...process, args, flags, version, classSelector };
+}
+
+/** Every pod that has not ended, and every workload, that holds a controller. */
+export function findControllerProcesses(view: ClusterView): ControllerProcess[] {
+  const pods = [...view.list("Pod")].filter(
+    ({ status }) => status?.phase !== "Succeeded" && status?.phase !== "Failed",
+  );
+  const workloads = WORKLOAD_KINDS.flatMap((kind): Workload[] => [...view.list(kind)]);
+  const processes = sortedBy([...pods, ...workloads].flatMap(processesOf), ({ workload }) =>
+    identityOf(workload),
+  );
+  return processes.map((process) => completed(process, processes));
+}

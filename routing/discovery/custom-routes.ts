@@ -1,0 +1,112 @@
+// Which controller serves a route object that is no Ingress.
+import { answersTo } from "./classes.js";
+import { groupBy } from "../../util/collections.js";
+import type { Controller } from "../controllers/controller.js";
+import { CONTROLLERS, variantOf } from "../controllers/index.js";
+import type { Detection, DiscoveredControllers, ControllerCandidate, SameController } from "./ingresses.js";
+import { CONTROLLER, LEGACY_CLASS } from "../objects/keys.js";
+import { annotationOf, type Ingress, type NamespacedName } from "../objects/objects.js";
+import { gatewaysOf, isGatewayRoute } from "../routes/gateway.js";
+import type { RouteObject } from "../routes/index.js";
+import type { ClusterView } from "../objects/view.js";
+
+type CustomRoute = Exclude<RouteObject, Ingress>;
+
+const CONTOUR_CLASS = "projectcontour.io/ingress.class";
+
+export function classOf(object: CustomRoute): string | undefined {
+  if (isGatewayRoute(object)) return undefined;
+  const field = object.spec?.ingressClassName;
+  const legacy = annotationOf(object, LEGACY_CLASS);
+  if (object.kind === "HTTPProxy") return annotationOf(object, CONTOUR_CLASS) || legacy || field || undefined;
+  return field || (object.kind === "IngressRoute" && legacy) || undefined;
+}
+
+/** Equal for objects that `detectCustomController` cannot tell apart. */
+export function customDetectionKey(object: CustomRoute): string {
+  return JSON.stringify(
+    isGatewayRoute(object) ? ["Gateway", gatewaysOf(object)] : [object.kind, classOf(object)],
+  );
+}
+
+export function detectCustomController(
+  object: CustomRoute,
+  evidence: DiscoveredControllers,
+  view: ClusterView,
+): Detection {
+  const results = isGatewayRoute(object)
+    ? gatewaysOf(object).map((gateway) => ownersOfGateway(gateway, evidence, view))
+    : [ownersOfOwnKind(object, evidence)];
+  const owners = results.flatMap((result) => (typeof result === "string" ? [] : result));
+  const candidates = [...groupBy(owners, ({ controller }) => controller).values()] as SameController[];
+  const [only, another] = candidates;
+  if (!only) {
+    const message = results.find((result) => typeof result === "string") ?? "It is attached to no Gateway.";
+    return { failure: { code: "controller-unknown", message }, candidates };
+  }
+  if (!another) return { owners: only };
+  const ids = candidates.map(([{ controller }]) => controller.id).sort();
+  return {
+    failure: {
+      code: "controller-ambiguous",
+      message: `${ids.join(" and ")} each serve it, through different Gateways.`,
+    },
+    candidates,
+  };
+}
+
+/** The owners, or a sentence on why there are none. */
+function ownersOfGateway(
+  { namespace, name }: NamespacedName,
+  evidence: DiscoveredControllers,
+  view: ClusterView,
+): ControllerCandidate[] | string {
+  const className = view.get("Gateway", namespace, name)?.spec?.gatewayClassName;
+  if (className === undefined) return `Gateway ${namespace}/${name} was not found.`;
+  const gatewayClass = view.get("GatewayClass", "", className);
+  const override = annotationOf(gatewayClass, CONTROLLER);
+  const base = CONTROLLERS.find(({ id, gateway }) => {
+    if (override !== undefined) return id === override;
+    if (!gatewayClass) return gateway?.usualClass === className;
+    return gateway !== undefined && gatewayClass.spec?.controllerName?.startsWith(gateway.controllerName);
+  });
+  if (!base) return `No known controller serves the GatewayClass ${JSON.stringify(className)}.`;
+  const owners = ownersAmong(base, variantOf(base, "Gateway"), evidence);
+  return gatewayClass || owners[0]?.process
+    ? owners
+    : owners.map((owner) => ({ ...owner, guessedFrom: className }));
+}
+
+function ownersOfOwnKind(
+  object: CustomRoute,
+  evidence: DiscoveredControllers,
+): ControllerCandidate[] | string {
+  const kind = object.kind === "VirtualServerRoute" ? "VirtualServer" : object.kind;
+  const base = CONTROLLERS.find(({ variants = {} }) => kind in variants);
+  if (!base) return `No known controller serves a ${kind}.`;
+  const name = classOf(object);
+  const owners = ownersAmong(base, variantOf(base, kind), evidence).filter((owner) => takes(owner, name));
+  if (owners.length > 0) return owners;
+  return `No ${base.id} that was found serves ${name === undefined ? "one without a class" : `the class ${JSON.stringify(name)}`}.`;
+}
+
+function takes(
+  { controller, classSelector, process }: ControllerCandidate,
+  name: string | undefined,
+): boolean {
+  if (!process) return true;
+  if (controller.takesClass) return controller.takesClass(process.flags, name);
+  return name === undefined ? classSelector.classless === true : answersTo(classSelector, name);
+}
+
+function ownersAmong(
+  base: Controller,
+  controller: Controller,
+  { processes }: DiscoveredControllers,
+): ControllerCandidate[] {
+  const own = processes.filter(
+    (process) => process.controller === base && (controller.isEnabled?.(process.flags) ?? true),
+  );
+  const owners = own.map((process) => ({ controller, classSelector: process.classSelector, process }));
+  return owners.length > 0 ? owners : [{ controller, classSelector: controller.classSelector }];
+}

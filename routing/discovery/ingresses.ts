@@ -1,0 +1,203 @@
+import { answersTo, classNamesOf, isDefaultClass, prevails, takesClass, type ClassNames } from "./classes.js";
+import { groupBy, sortedBy } from "../../util/collections.js";
+import type { ControllerProcess } from "./controller-pods.js";
+import type { ClassSelector, Controller } from "../controllers/controller.js";
+import { CONTROLLERS, controllerById, controllerByName } from "../controllers/index.js";
+import { CONTROLLER } from "../objects/keys.js";
+import { annotationOf, type Ingress, type IngressClass } from "../objects/objects.js";
+import type { Reason } from "../plan/reasons.js";
+
+/** A controller that answers to a class. */
+export interface ControllerCandidate {
+  controller: Controller;
+  classSelector: ClassSelector;
+  process?: ControllerProcess;
+  ingressClass?: IngressClass;
+  /** The class name, where that is all there was to go on. */
+  guessedFrom?: string;
+}
+
+/** All of one controller. */
+export type SameController = [ControllerCandidate, ...ControllerCandidate[]];
+
+/** Either the owners, or why none can be named: then `candidates` are the controllers that each serve the Ingress. */
+export type Detection =
+  { owners: SameController; failure?: undefined } | { failure: Reason; candidates: SameController[] };
+
+export interface DiscoveredControllers {
+  classes: ReadonlyMap<string, IngressClass>;
+  processes: readonly ControllerProcess[];
+}
+
+const WITH_CLASS_ANNOTATION = CONTROLLERS.filter(({ classAnnotation }) => classAnnotation);
+
+/** The prefixes of the Ingress's annotations, which hint at its controller. */
+function prefixesOn(ingress: Ingress): string[] {
+  const keys = Object.keys(ingress.metadata.annotations ?? {});
+  return [...new Set(keys.map((key) => key.slice(0, key.indexOf("/") + 1)))];
+}
+
+/** Equal for Ingresses that `detectController` cannot tell apart. */
+export function detectionKey(ingress: Ingress): string {
+  const { field, annotation } = classNamesOf(ingress);
+  const own = WITH_CLASS_ANNOTATION.map((controller) => classNamesOf(ingress, controller).annotation);
+  return JSON.stringify([field, annotation, own, prefixesOn(ingress), ingress.metadata.uid === undefined]);
+}
+
+export function detectController(ingress: Ingress, evidence: DiscoveredControllers): Detection {
+  const special = WITH_CLASS_ANNOTATION.find(({ classAnnotation = "" }) =>
+    annotationOf(ingress, classAnnotation),
+  );
+  const names = classNamesOf(ingress, special);
+  const isClassless = names.field === undefined && names.annotation === undefined;
+  const owners = isClassless ? ownersOfClassless(ingress, evidence) : ownersOfNames(names, ingress, evidence);
+  const [first, ...rest] = owners;
+  const subject = isClassless ? "an Ingress without a class" : describeNames(names);
+  if (!first) {
+    const override = annotationOf(evidence.classes.get(names.field ?? names.annotation ?? ""), CONTROLLER);
+    const message =
+      override !== undefined && !controllerById(override)
+        ? `${CONTROLLER} on the IngressClass is ${JSON.stringify(override)}, which is not a controller id.`
+        : `No known controller serves ${subject}.`;
+    return { failure: { code: "controller-unknown", message }, candidates: [] };
+  }
+  const candidates = [...groupBy(owners, ({ controller }) => controller).values()] as SameController[];
+  const ids = candidates.map(([{ controller }]) => controller.id);
+  if (ids.length === 1) return { owners: [first, ...rest] };
+  return {
+    failure: { code: "controller-ambiguous", message: `${ids.sort().join(" and ")} each serve ${subject}.` },
+    candidates,
+  };
+}
+
+function describeNames({ field, annotation }: ClassNames): string {
+  if (field && annotation && field !== annotation) {
+    return `class ${JSON.stringify(field)} in the field with ${JSON.stringify(annotation)} in the annotation`;
+  }
+  return `class ${JSON.stringify(field ?? annotation)}`;
+}
+
+function ownersOfNames(
+  names: ClassNames,
+  ingress: Ingress,
+  evidence: DiscoveredControllers,
+): ControllerCandidate[] {
+  const byField = names.field === undefined ? undefined : ownersOfField(names.field, ingress, evidence);
+  // Equal names mean one class, and the field says more exactly whose it is.
+  if (byField && names.annotation === names.field) return byField;
+  const byAnnotation =
+    names.annotation === undefined ? undefined : ownersOfAnnotation(names.annotation, ingress, evidence);
+  const serving = (
+    place: keyof ClassNames,
+    own?: ControllerCandidate[],
+    others?: ControllerCandidate[],
+  ): ControllerCandidate[] =>
+    (own ?? []).filter(({ controller, classSelector }) => {
+      if (!others) return prevails(classSelector, place, "absent");
+      return prevails(
+        classSelector,
+        place,
+        others.some((other) => other.controller === controller) ? "own" : "foreign",
+      );
+    });
+  return [...serving("field", byField, byAnnotation), ...serving("annotation", byAnnotation, byField)];
+}
+
+function running(
+  evidence: DiscoveredControllers,
+  test: (classSelector: ClassSelector) => boolean,
+  extra?: Partial<ControllerCandidate>,
+): ControllerCandidate[] {
+  return evidence.processes
+    .filter(({ classSelector }) => test(classSelector))
+    .map((process) => ({
+      controller: process.controller,
+      classSelector: process.classSelector,
+      process,
+      ...extra,
+    }));
+}
+
+function ownersOfClass(ingressClass: IngressClass, evidence: DiscoveredControllers): ControllerCandidate[] {
+  const processes = running(evidence, (classSelector) => takesClass(classSelector, ingressClass), {
+    ingressClass,
+  });
+  const override = annotationOf(ingressClass, CONTROLLER);
+  const matching = processes.filter(({ controller }) => override === undefined || controller.id === override);
+  if (matching.length > 0) return matching;
+  const controller = override === undefined ? controllerOfClass(ingressClass) : controllerById(override);
+  return controller ? [{ controller, classSelector: controller.classSelector, ingressClass }] : [];
+}
+
+function controllerOfClass({ spec, metadata }: IngressClass): Controller | undefined {
+  const goesByName = ({ id, classSelector }: Controller): boolean =>
+    classSelector.field === "name" || id === "contour";
+  return (
+    controllerByName(spec?.controller) ??
+    CONTROLLERS.find(
+      (controller) => goesByName(controller) && answersTo(controller.classSelector, metadata.name),
+    )
+  );
+}
+
+function ownersOfField(
+  name: string,
+  ingress: Ingress,
+  evidence: DiscoveredControllers,
+): ControllerCandidate[] {
+  const ingressClass = evidence.classes.get(name);
+  if (ingressClass) return ownersOfClass(ingressClass, evidence);
+  const processes = running(evidence, (classSelector) => answersTo(classSelector, name));
+  return processes.length > 0 ? processes : guess(name, ingress);
+}
+
+function ownersOfAnnotation(
+  name: string,
+  ingress: Ingress,
+  evidence: DiscoveredControllers,
+): ControllerCandidate[] {
+  const ingressClass = evidence.classes.get(name);
+  if (ingressClass && annotationOf(ingressClass, CONTROLLER)) return ownersOfClass(ingressClass, evidence);
+  const processes = running(evidence, (classSelector) => answersTo(classSelector, name), { ingressClass });
+  if (processes.length > 0) return processes;
+  if (ingressClass) return ownersOfClass(ingressClass, evidence);
+  const byDefaultName = unseenOwners(evidence).filter(({ classSelector }) => answersTo(classSelector, name));
+  return byDefaultName.length > 0 ? byDefaultName : guess(name, ingress);
+}
+
+/** Controllers that have an IngressClass but no pod in view, and so are taken to have their defaults. */
+function unseenOwners(evidence: DiscoveredControllers): ControllerCandidate[] {
+  return [...evidence.classes.values()]
+    .flatMap((ingressClass) => ownersOfClass(ingressClass, evidence))
+    .filter(({ process }) => !process);
+}
+
+function guess(name: string, ingress: Ingress): ControllerCandidate[] {
+  const candidates = CONTROLLERS.filter(({ classSelector }) => answersTo(classSelector, name));
+  // Both HAProxy controllers read ingress.kubernetes.io/, so it tells nothing.
+  const hints = prefixesOn(ingress).filter((prefix) => prefix !== "ingress.kubernetes.io/");
+  const controller =
+    candidates.find(({ prefixes }) => prefixes.some((own) => hints.includes(own))) ?? candidates[0];
+  return controller ? [{ controller, classSelector: controller.classSelector, guessedFrom: name }] : [];
+}
+
+function ownersOfClassless(ingress: Ingress, evidence: DiscoveredControllers): ControllerCandidate[] {
+  const defaults = [...evidence.classes.values()].filter(isDefaultClass);
+  const newest = sortedBy(defaults, ({ metadata }) => metadata.creationTimestamp ?? "").at(-1);
+  const byDefault = newest ? ownersOfClass(newest, evidence) : [];
+  const willing = running(
+    evidence,
+    ({ classless, yieldsToDefault }) => classless === true && !(newest && yieldsToDefault),
+  );
+  // The default class is filled in on creation only. One stored without it goes to whoever takes such Ingresses.
+  const isLeftOut =
+    ingress.metadata.uid !== undefined &&
+    byDefault.every(
+      ({ process, classSelector }) =>
+        process && !classSelector.classless && !classSelector.classlessAsDefault,
+    );
+  if (newest && !(isLeftOut && willing.length > 0)) return byDefault;
+  return willing.length > 0
+    ? willing
+    : unseenOwners(evidence).filter(({ classSelector }) => classSelector.classless);
+}

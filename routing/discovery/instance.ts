@@ -1,0 +1,121 @@
+import { uniqueBy } from "../../util/collections.js";
+import { isRunning, type ControllerProcess } from "./controller-pods.js";
+import type { Controller, ControllerSettings } from "../controllers/controller.js";
+import { Flags } from "../controllers/flags.js";
+import type { ControllerCandidate } from "./ingresses.js";
+import { namespaceOf, type IngressClass, type NamespacedName, type Pod } from "../objects/objects.js";
+import type { Reason } from "../plan/reasons.js";
+import type { ClusterView } from "../objects/view.js";
+
+/** The controller that serves a route, with what is known of its pods and settings. */
+export interface ControllerInstance {
+  controller: Controller;
+  /** Equal for routes that end up in one configuration. */
+  key: string;
+  /** Each distinct set-up among its pods; more than one during a rollout. */
+  settings: [ControllerSettings, ...ControllerSettings[]];
+  processes: ControllerProcess[];
+  /** Those that requests flow through. */
+  runningPods: Pod[];
+  notes: Reason[];
+}
+
+/** The ConfigMaps that a controller reads, weakest first. */
+export function configMapsOf({
+  controller,
+  process,
+  ingressClass,
+}: Omit<ControllerCandidate, "classSelector">): NamespacedName[] {
+  const names = process ? ownConfigMapOf(process) : [];
+  const home = process && namespaceOf(process.workload);
+  const { kind, name, namespace = home } = ingressClass?.spec?.parameters ?? {};
+  if (controller.readsClassConfigMap && kind === "ConfigMap" && name && namespace)
+    names.push({ namespace, name });
+  return names;
+}
+
+function ownConfigMapOf({ controller, flags, workload }: ControllerProcess): NamespacedName[] {
+  const written = controller.configMapFlag && flags.text(controller.configMapFlag);
+  if (!written) return [];
+  const [first = "", second] = written.split("/");
+  return [
+    second === undefined
+      ? { namespace: namespaceOf(workload), name: first }
+      : { namespace: first, name: second },
+  ];
+}
+
+export function buildInstance(
+  owners: [ControllerCandidate, ...ControllerCandidate[]],
+  view: ClusterView,
+): ControllerInstance {
+  const [first] = owners;
+  // A workload's template stands in for its pods only while it has none.
+  const pods = owners.filter(({ process }) => process?.workload.kind === "Pod");
+  const distinct = uniqueBy(pods.length > 0 ? pods : owners, ({ process }) =>
+    JSON.stringify([process?.container.image, process?.args]),
+  );
+  const [head = first, ...others] = distinct;
+  const processes = uniqueBy(
+    owners.flatMap(({ process }) => process ?? []),
+    (process) => process,
+  );
+  const controllerName = first.process
+    ? first.classSelector.controllerName
+    : first.ingressClass?.spec?.controller;
+  return {
+    controller: first.controller,
+    key: `${first.controller.id} ${controllerName ?? first.classSelector.controllerName ?? ""}`,
+    settings: [settingsOf(head, view), ...others.map((owner) => settingsOf(owner, view))],
+    processes,
+    runningPods: processes.flatMap(({ workload, forwards }) =>
+      forwards && isRunning(workload) ? [workload] : [],
+    ),
+    notes: uniqueBy(
+      distinct.flatMap((owner) => notesOn(owner, view)),
+      ({ message }) => message,
+    ),
+  };
+}
+
+function settingsOf(owner: ControllerCandidate, view: ClusterView): ControllerSettings {
+  const { process, ingressClass } = owner;
+  const configs = configMapsOf(owner).map(
+    ({ namespace, name }) => view.get("ConfigMap", namespace, name)?.data,
+  );
+  const parameters = classParametersOf(ingressClass);
+  return {
+    flags: process?.flags ?? new Flags(),
+    image: process?.container.image ?? "",
+    version: process?.version,
+    config: Object.fromEntries(configs.flatMap((data) => Object.entries(data ?? {}))),
+    classParameters: parameters && view.get("IngressClassParameters", parameters.namespace, parameters.name),
+  };
+}
+
+function classParametersOf(ingressClass: IngressClass | undefined): NamespacedName | undefined {
+  const { kind, name, namespace } = ingressClass?.spec?.parameters ?? {};
+  return kind === "IngressClassParameters" && name && namespace ? { namespace, name } : undefined;
+}
+
+function notesOn(owner: ControllerCandidate, view: ClusterView): Reason[] {
+  const { controller, process, guessedFrom } = owner;
+  if (guessedFrom !== undefined) {
+    const message = `Guessed ${controller.id} from the class name ${JSON.stringify(guessedFrom)}; its settings are unknown.`;
+    return [{ code: "controller-guessed", message }];
+  }
+  const unread = configMapsOf(owner)
+    .filter(({ namespace, name }) => !view.get("ConfigMap", namespace, name))
+    .map(({ namespace, name }) => `ConfigMap ${namespace}/${name} is missing or unreadable`);
+  const parameters = classParametersOf(owner.ingressClass);
+  if (parameters && !view.get("IngressClassParameters", parameters.namespace, parameters.name)) {
+    unread.push(`IngressClassParameters ${parameters.namespace}/${parameters.name} is missing or unreadable`);
+  }
+  const hidden = process
+    ? controller.hiddenSettings?.(process.flags)
+    : controller.switch && "none of its pods was found";
+  return [...unread, ...(hidden ? [hidden] : [])].map((cause) => ({
+    code: "settings-unknown",
+    message: `${controller.id}'s own settings are unknown: ${cause}.`,
+  }));
+}

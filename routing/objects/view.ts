@@ -1,0 +1,19 @@
+import type { ClientNode } from "../topology/endpoint-choice.js";
+import type { EndpointSlice, Kind, ObjectOfKind } from "./objects.js";
+import type { RouteObject } from "../routes/index.js";
+
+/** Read access to a cluster's objects, whether they come from watches, one listing or files. */
+export interface ClusterView {
+  /** `namespace` is "" for cluster-scoped kinds. */
+  get<K extends Kind>(kind: K, namespace: string, name: string): ObjectOfKind[K] | undefined;
+  list<K extends Kind>(kind: K): Iterable<ObjectOfKind[K]>;
+  slicesOf(namespace: string, service: string): Iterable<EndpointSlice>;
+  /** The route objects that name this Service as a backend, whether or not it exists. */
+  routeObjectsOf(namespace: string, service: string): Iterable<RouteObject>;
+  /** The route objects with a rule for exactly this host, as written. */
+  routeObjectsOfHost(host: string): Iterable<RouteObject>;
+}
+
+export function clientNodeIn(view: ClusterView, nodeName: string): ClientNode {
+  return { nodeName, nodeOf: (name) => view.get("Node", "", name) };
+}

@@ -1,0 +1,88 @@
+import { uniqueBy } from "../../util/collections.js";
+import { hazardAt, isHttp2 } from "../controllers/annotations.js";
+import type { Controller, Hazard, RouteContext } from "../controllers/controller.js";
+import { isOlderThan } from "../controllers/images.js";
+import { identityOf } from "../objects/objects.js";
+import { findPort, findPortOrTarget, isExternalName, isHeadless, isNodeLocal } from "../objects/services.js";
+
+/** Everything that stands between a route and the ClusterIP, under each of its controller's set-ups. */
+export function hazardsOf(controller: Controller, contexts: RouteContext[]): Hazard[] {
+  const hazards = contexts.flatMap((route) => hazardsIn(controller, route));
+  if (hazards.length < 2) return hazards;
+  // Where set-ups differ on one hazard, the one that fails counts.
+  const worst = (hazard: Hazard): Hazard =>
+    hazards.find(({ message, effect }) => message === hazard.message && effect === "fails") ?? hazard;
+  return uniqueBy(hazards, ({ message }) => message).map(worst);
+}
+
+function hazardsIn(controller: Controller, route: RouteContext): Hazard[] {
+  const tooOld = versionHazards(controller, route);
+  const hazards = [
+    ...addressHazards(controller, route),
+    ...tooOld,
+    ...(controller.hazards?.(route) ?? []),
+    ...serviceHazards(route),
+  ];
+  // A release that ignores the switch cannot fail by it.
+  if (tooOld[0]?.effect !== "dials-pods") return hazards;
+  return hazards.map((hazard) => (hazard.effect ? { ...hazard, effect: "dials-pods" } : hazard));
+}
+
+function addressHazards(controller: Controller, route: RouteContext): Hazard[] {
+  const { service, backend } = route;
+  const hazard = (code: "headless" | "external-name" | "port-not-on-service", problem: string): Hazard[] => [
+    {
+      code,
+      message: `${identityOf(service)} ${problem}.`,
+      effect: controller.effectOf?.(code, route) ?? "dials-pods",
+    },
+  ];
+  if (isExternalName(service))
+    return hazard("external-name", "is an ExternalName, so it has no ClusterIP to dial");
+  if (isHeadless(service)) return hazard("headless", "is headless, so it has no ClusterIP to dial");
+  const byTarget = findPortOrTarget(service, backend.port);
+  if (findPort(service, backend.port) ?? (controller.resolvesTargetPort && byTarget)) return [];
+  const hint = byTarget ? `; that is the target of its port ${byTarget.port}` : "";
+  return hazard("port-not-on-service", `has no port ${backend.port}${hint}`);
+}
+
+function versionHazards({ id, switch: own }: Controller, { settings }: RouteContext): Hazard[] {
+  if (!own || !isOlderThan(settings.version, own.since)) return [];
+  return [
+    {
+      code: "controller-too-old",
+      message: `${id} ${settings.version ?? ""} is older than its switch, which came in ${own.since}.`,
+      effect: own.breaksOlderReleases ? "fails" : "dials-pods",
+    },
+  ];
+}
+
+/** Those that hold whatever the controller. */
+export function serviceHazards({
+  object,
+  service,
+  backend,
+}: Pick<RouteContext, "object" | "service" | "backend">): Hazard[] {
+  const hazards = (backend.features ?? []).map(({ field, ...feature }) =>
+    hazardAt(`${field} on ${identityOf(object)}`, feature),
+  );
+  if (service.spec?.sessionAffinity === "ClientIP") {
+    hazards.push({
+      code: "client-ip-affinity",
+      message: `${identityOf(service)} has sessionAffinity: ClientIP, so each controller pod would stick to one backend.`,
+    });
+  }
+  if (isNodeLocal(service)) {
+    hazards.push({
+      code: "local-black-hole",
+      message: `${identityOf(service)} has internalTrafficPolicy: Local, which drops requests on a node without a backend.`,
+    });
+  }
+  const protocol = findPortOrTarget(service, backend.port)?.appProtocol;
+  if (protocol && isHttp2(protocol)) {
+    hazards.push(
+      hazardAt(`appProtocol ${protocol} on ${identityOf(service)}`, { code: "long-lived-connections" }),
+    );
+  }
+  return hazards;
+}

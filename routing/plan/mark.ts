@@ -1,0 +1,82 @@
+import { sortedBy } from "../../util/collections.js";
+import { isRecord, tryJson } from "../../util/json.js";
+import { FIELD_MANAGER, isSwitchKey, MANAGED } from "../objects/keys.js";
+import { DISTRIBUTION_FIELD, lastAppliedClaims, removalByHand } from "./last-applied.js";
+import {
+  annotationOf,
+  distributionOf,
+  identityOf,
+  type KubeObject,
+  type StringMap,
+} from "../objects/objects.js";
+import type { Reason } from "./reasons.js";
+import { DISTRIBUTIONS } from "../topology/topology-keys.js";
+
+/** What nearhop set on one object. */
+export interface ManagedKeys {
+  annotations: StringMap;
+  trafficDistribution?: string;
+}
+
+export const NO_MARK: ManagedKeys = { annotations: {} };
+
+const FORMAT_VERSION = 1;
+
+/** The same text for the same content, since GitOps tools see any difference as drift. */
+export function formatMark({ annotations, trafficDistribution }: ManagedKeys): string | undefined {
+  const entries = sortedBy(Object.entries(annotations), ([key]) => key);
+  if (entries.length === 0 && !trafficDistribution) return undefined;
+  return JSON.stringify({
+    v: FORMAT_VERSION,
+    annotations: entries.length > 0 ? Object.fromEntries(entries) : undefined,
+    spec: trafficDistribution ? { trafficDistribution } : undefined,
+  });
+}
+
+/** Undefined for text that is not a mark. Anyone can write one, so it may name only what nearhop would set. */
+export function parseMark(text: string): ManagedKeys | undefined {
+  const parsed = tryJson(text);
+  if (!isRecord(parsed) || parsed.v !== FORMAT_VERSION) return undefined;
+  const listed = isRecord(parsed.annotations) ? Object.entries(parsed.annotations) : [];
+  const switches = listed.filter(([key, value]) => isSwitchKey(key) && value === "true");
+  const distribution = isRecord(parsed.spec) ? parsed.spec.trafficDistribution : undefined;
+  return {
+    annotations: Object.fromEntries(switches.map(([key]) => [key, "true"])),
+    trafficDistribution: DISTRIBUTIONS.find((known) => known === distribution),
+  };
+}
+
+export function hasUnreadableMark(object: KubeObject): boolean {
+  const text = annotationOf(object, MANAGED);
+  return text !== undefined && parseMark(text) === undefined;
+}
+
+/** Why nearhop could not keep track of this key if it set it. */
+export function whyUnwritable(object: KubeObject, key: string): Reason | undefined {
+  if (!hasUnreadableMark(object)) return removalByHand(object, key);
+  const message = `${MANAGED} on ${identityOf(object)} is not in a format that this release reads.`;
+  return { code: "mark-unreadable", message };
+}
+
+/** The marked values that are still nearhop's: unchanged, and claimed by no other field manager. */
+export function ownEditsOf(object: KubeObject): ManagedKeys {
+  const text = annotationOf(object, MANAGED);
+  const mark = text === undefined ? undefined : parseMark(text);
+  if (!mark) return NO_MARK;
+  const others = (object.metadata.managedFields ?? []).filter(({ manager }) => manager !== FIELD_MANAGER);
+  const applied = lastAppliedClaims(object);
+  const annotations = Object.entries(mark.annotations).filter(
+    ([key, value]) =>
+      annotationOf(object, key) === value &&
+      !applied.includes(key) &&
+      !others.some(({ fieldsV1 }) => fieldsV1?.["f:metadata"]?.["f:annotations"]?.[`f:${key}`]),
+  );
+  const ownsDistribution =
+    distributionOf(object) === mark.trafficDistribution &&
+    !applied.includes(DISTRIBUTION_FIELD) &&
+    !others.some(({ fieldsV1 }) => fieldsV1?.["f:spec"]?.["f:trafficDistribution"]);
+  return {
+    annotations: Object.fromEntries(annotations),
+    trafficDistribution: ownsDistribution ? mark.trafficDistribution : undefined,
+  };
+}

@@ -1,0 +1,101 @@
+import { RouteResolver, type KnownRoute, type PlanOptions, type Route } from "./resolve.js";
+import { getOrAdd, sortedBy, uniqueBy } from "../../util/collections.js";
+import { decide, switchTargetOf, wantsService, type UpstreamOwnerOf, type Decision } from "./decision.js";
+import { editTowards, type Edit, type IngressOrService } from "./edits.js";
+import { findGroups } from "./groups.js";
+import { identityOf } from "../objects/objects.js";
+import { remarksOn, sidecarRemarks } from "./remarks.js";
+import { wholeCluster, type Scope } from "./scope.js";
+import { ControllerDiscovery } from "../discovery/controller-discovery.js";
+import { findUpstreamOwners } from "./upstreams.js";
+import { judge, type RouteStatus, type ResolvedRoute } from "./verdict.js";
+import type { ClusterView } from "../objects/view.js";
+
+export interface PlannedRoute extends RouteStatus {
+  route: Route;
+  /** Unset for a route whose verdict is `unknown`. */
+  resolved?: ResolvedRoute;
+}
+
+export interface Plan {
+  routes: PlannedRoute[];
+  edits: Edit[];
+}
+
+/** The one decision: what is true of each route in the scope, and which edits to make. Both come out sorted. */
+export function plan(
+  view: ClusterView,
+  options: PlanOptions,
+  scope: Scope = wholeCluster(view),
+  discovery = new ControllerDiscovery(view),
+): Plan {
+  const resolver = new RouteResolver(view, discovery, options);
+  const routeObjects = sortedBy(scope.routeObjects, identityOf);
+  const routes = routeObjects.flatMap((object) => resolver.routesOf(object));
+  const known = routes.filter((route): route is KnownRoute => !route.unknown);
+  const upstreamOwners = findUpstreamOwners(known);
+  const upstreamOwnerOf: UpstreamOwnerOf = (route) => upstreamOwners.get(route) ?? route;
+
+  const decisions = new Map<Route, Decision>();
+  // An object that several controllers serve cannot be judged, yet their switches reach it.
+  const rivals = uniqueBy(
+    routes.filter(({ instance }) => !instance),
+    ({ object }) => object,
+  ).flatMap(({ object }) => resolver.contestedRoutesOf(object));
+  for (const group of findGroups([...routes, ...rivals])) {
+    const decision = decide(group, upstreamOwnerOf, options);
+    for (const route of group) decisions.set(route, decision);
+  }
+  const switches = switchesFor(known.filter((route) => decisions.get(route)?.isSwitched));
+  const wanted = new Set(known.filter(wantsService).map(({ service }): IngressOrService => service.live));
+  const ingresses = routeObjects.filter((object) => object.kind === "Ingress");
+  const edits = [...ingresses, ...sortedBy(scope.services, identityOf)].flatMap(
+    (object) =>
+      editTowards(object, {
+        annotations: switches.get(object) ?? {},
+        trafficDistribution: distributionFor(object, resolver, wanted.has(object)),
+      }) ?? [],
+  );
+  return {
+    routes: routes.map((route) => {
+      if (route.unknown) return { route, verdict: "unknown", reasons: route.unknown };
+      const resolved = { route, upstreamOwner: upstreamOwnerOf(route), decision: decisions.get(route) };
+      const { verdict, reasons } = judge(resolved);
+      const remarks = [
+        ...sidecarRemarks(resolved, { verdict, reasons }, resolver.sidecarEffects),
+        ...remarksOn(resolved, verdict, discovery),
+      ];
+      return {
+        route,
+        resolved,
+        verdict,
+        reasons: uniqueBy([...reasons, ...remarks], ({ message }) => message),
+      };
+    }),
+    edits,
+  };
+}
+
+function switchesFor(switched: KnownRoute[]): Map<IngressOrService, Record<string, string>> {
+  const switches = new Map<IngressOrService, Record<string, string>>();
+  for (const route of switched) {
+    const target = route.desired.enabledBy === undefined ? switchTargetOf(route) : undefined;
+    // The owner's value wins, even where a stronger annotation hides it.
+    const written = target?.object.kind === "Service" ? route.context.service : route.context.object;
+    if (!target || written.metadata.annotations?.[target.key] !== undefined) continue;
+    getOrAdd(switches, target.object, (): Record<string, string> => ({}))[target.key] = "true";
+  }
+  return switches;
+}
+
+function distributionFor(
+  object: IngressOrService,
+  resolver: RouteResolver,
+  hasWillingRoute: boolean,
+): string | undefined {
+  if (object.kind !== "Service") return undefined;
+  const { derivedDistribution } = resolver.factsOf(object).locality;
+  if (derivedDistribution === undefined) return undefined;
+  // Under the default policy never, a route that opts in does so for its Service too.
+  return hasWillingRoute || resolver.policyOf(object).policy !== "never" ? derivedDistribution : undefined;
+}

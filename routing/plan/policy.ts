@@ -1,0 +1,71 @@
+import { ACCEPT, POLICY, splitList } from "../objects/keys.js";
+import { annotationOf, identityOf, namespaceOf, type KubeObject } from "../objects/objects.js";
+import { isTradeOff, type Reason } from "./reasons.js";
+import type { ClusterView } from "../objects/view.js";
+
+/** Strongest first. */
+export const POLICIES = ["never", "always", "auto"] as const;
+export type Policy = (typeof POLICIES)[number];
+
+export interface PolicyChoice {
+  policy: Policy;
+  /** False where the install's default applies. */
+  isExplicit: boolean;
+  /** Set exactly when the policy is `never`. */
+  refusal?: Reason;
+}
+
+/** The policy for a route or Service, given the objects that may annotate it. */
+function policyOf(objects: (KubeObject | undefined)[], fallback: Policy): PolicyChoice {
+  let policy: Policy | undefined;
+  for (const object of objects) {
+    const value = annotationOf(object, POLICY);
+    if (!object || value === undefined) continue;
+    if (value === "always" || value === "auto") {
+      if (policy !== "always") policy = value;
+      continue;
+    }
+    return { policy: "never", isExplicit: true, refusal: refusalBy(object, value) };
+  }
+  if (policy || fallback !== "never") return { policy: policy ?? fallback, isExplicit: policy !== undefined };
+  const message = `The default policy is never, and no ${POLICY} annotation covers this route.`;
+  return { policy: "never", isExplicit: false, refusal: { code: "policy-never", message } };
+}
+
+/** As `policyOf`, with each object's Namespace taken into account. */
+export function policyFor(view: ClusterView, objects: KubeObject[], fallback: Policy): PolicyChoice {
+  const namespaces = objects.map((object) => view.get("Namespace", "", namespaceOf(object)));
+  return policyOf([...objects, ...namespaces], fallback);
+}
+
+function refusalBy(object: KubeObject, value: string): Reason {
+  if (value === "never")
+    return { code: "policy-never", message: `${identityOf(object)} has ${POLICY}: never.` };
+  // It may be a misspelt "never", so the careful reading is to change nothing.
+  return {
+    code: "bad-annotation",
+    message: `${POLICY} on ${identityOf(object)} is ${JSON.stringify(value)}, not auto, always or never, so it counts as never.`,
+  };
+}
+
+export interface Acceptance {
+  codes: string[];
+  notes: Reason[];
+}
+
+export function acceptanceOf(objects: KubeObject[]): Acceptance {
+  const acceptance: Acceptance = { codes: [], notes: [] };
+  for (const object of objects) {
+    for (const code of splitList(annotationOf(object, ACCEPT))) {
+      if (isTradeOff(code)) {
+        acceptance.codes.push(code);
+        continue;
+      }
+      acceptance.notes.push({
+        code: "bad-annotation",
+        message: `${ACCEPT} on ${identityOf(object)} lists ${JSON.stringify(code)}, which is not a trade-off.`,
+      });
+    }
+  }
+  return acceptance;
+}

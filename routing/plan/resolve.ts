@@ -1,0 +1,211 @@
+// The facts about each route that do not depend on any other route.
+import { getOrAdd } from "../../util/collections.js";
+import { switchSettingOf } from "../controllers/annotations.js";
+import type { Controller, Hazard, RouteContext, SwitchSetting } from "../controllers/controller.js";
+import { withoutOwnEdits } from "./edits.js";
+import { hazardsOf } from "./hazards.js";
+import { hintProblems } from "../topology/hints.js";
+import type { ControllerInstance } from "../discovery/instance.js";
+import { localityOf, type Locality } from "../topology/locality.js";
+import { DISTRIBUTION_FIELD } from "./last-applied.js";
+import { whyUnwritable } from "./mark.js";
+import { namespaceOf, type Service } from "../objects/objects.js";
+import { acceptanceOf, policyFor, type Policy, type PolicyChoice } from "./policy.js";
+import type { Reason } from "./reasons.js";
+import { backendsOf, type Backend, type RouteObject } from "../routes/index.js";
+import { SidecarEffects, type SidecarEffect } from "./sidecars/effects.js";
+import type { ControllerDiscovery } from "../discovery/controller-discovery.js";
+import type { Distribution } from "../topology/topology-keys.js";
+import type { ClusterView } from "../objects/view.js";
+
+export interface PlanOptions {
+  defaultPolicy: Policy;
+  /** The trafficDistribution values that the cluster accepts. */
+  distributions: readonly Distribution[];
+  /** Whether nearhop may start to manage this object unasked. By default it may. */
+  isAdopted?: (object: RouteObject) => boolean;
+}
+
+export interface ServiceFacts {
+  live: Service;
+  /** Without nearhop's edits. */
+  desired: Service;
+  locality: Locality;
+  hintProblems: Reason[];
+}
+
+/** Whether a route is told to dial the Service. */
+export interface SwitchState {
+  setting?: SwitchSetting;
+  /** The annotation or setting that turns it on; undefined when it is off. */
+  enabledBy?: string;
+}
+
+interface RouteBase {
+  object: RouteObject;
+  backend: Backend;
+}
+
+/** A route whose controller or Service cannot be found. */
+export interface UnknownRoute extends RouteBase {
+  instance?: ControllerInstance;
+  unknown: Reason[];
+  /** Only on the stand-ins that `rivalRoutesOf` makes. */
+  context?: RouteContext;
+}
+
+export interface KnownRoute extends RouteBase {
+  instance: ControllerInstance;
+  unknown?: undefined;
+  service: ServiceFacts;
+  /** Without nearhop's edits, under the controller's first set-up. */
+  context: RouteContext;
+  policy: PolicyChoice;
+  /** Those not accepted. */
+  hazards: Hazard[];
+  /** The switch as the objects' owners left it, and as it is stored. */
+  desired: SwitchState;
+  live: SwitchState;
+  /** The setting that takes it to the ClusterIP whatever its upstream does. */
+  passthrough?: string;
+  /** Why the controller's switch cannot work here. */
+  obstacle?: string;
+  /** True where the controller's own routing does it all; a sentence where that falls short. */
+  native: boolean | string;
+  sidecar?: SidecarEffect;
+  /** Some pod of its controller has the filter, if not yet all. */
+  hasFilter: boolean;
+  notes: Reason[];
+}
+
+export type Route = KnownRoute | UnknownRoute;
+
+export class RouteResolver {
+  readonly sidecarEffects: SidecarEffects;
+  private readonly services = new Map<Service, ServiceFacts>();
+
+  constructor(
+    readonly view: ClusterView,
+    readonly discovery: ControllerDiscovery,
+    readonly options: PlanOptions,
+  ) {
+    this.sidecarEffects = new SidecarEffects({ view, discovery, defaultPolicy: options.defaultPolicy });
+  }
+
+  factsOf(live: Service): ServiceFacts {
+    return getOrAdd(this.services, live, () => {
+      const desired = withoutOwnEdits(live);
+      const slices = [...this.view.slicesOf(namespaceOf(live), live.metadata.name)];
+      // A field that will not be written may not be counted on.
+      const unwritable = whyUnwritable(live, DISTRIBUTION_FIELD);
+      const locality = localityOf(desired, slices, unwritable ? [] : this.options.distributions);
+      if (unwritable && !locality.isExact) locality.notes.push(unwritable);
+      return { live, desired, locality, hintProblems: hintProblems(locality, slices) };
+    });
+  }
+
+  policyOf(service: Service, object?: RouteObject): PolicyChoice {
+    return policyFor(this.view, object ? [object, service] : [service], this.options.defaultPolicy);
+  }
+
+  routesOf(object: RouteObject): Route[] {
+    const desired = asWritten(object);
+    const { instance, failure } = this.discovery.controllerFor(desired);
+    return backendsOf(object).map((backend): Route => {
+      const message = this.discovery.whyNotGranted(object, backend);
+      if (message !== undefined) {
+        return { object, backend, unknown: [{ code: "reference-not-granted", message }] };
+      }
+      const service = this.view.get("Service", backend.namespace, backend.service);
+      if (instance && service)
+        return this.resolve({ object, backend, instance }, desired, this.factsOf(service));
+      const missing: Reason = {
+        code: "service-missing",
+        message: `Service ${backend.namespace}/${backend.service} was not found.`,
+      };
+      return {
+        object,
+        backend,
+        instance,
+        unknown: [...(failure ? [failure] : []), ...(service ? [] : [missing])],
+      };
+    });
+  }
+
+  /** For an object that several controllers serve, its routes as each of them has them. */
+  contestedRoutesOf(object: RouteObject): UnknownRoute[] {
+    const { failure, candidates } = this.discovery.controllerFor(asWritten(object));
+    if (!failure) return [];
+    const { view } = this;
+    return candidates.flatMap((instance) =>
+      backendsOf(object)
+        .filter((backend) => this.discovery.isGranted(object, backend))
+        .map((backend) => {
+          const service = view.get("Service", backend.namespace, backend.service);
+          const context = service && { object, backend, service, settings: instance.settings[0], view };
+          return { object, backend, instance, unknown: [failure], context };
+        }),
+    );
+  }
+
+  private resolve(
+    { object, backend, instance }: RouteBase & { instance: ControllerInstance },
+    desiredObject: RouteObject,
+    service: ServiceFacts,
+  ): KnownRoute {
+    const { controller, settings } = instance;
+    const context = {
+      object: desiredObject,
+      backend,
+      service: service.desired,
+      settings: settings[0],
+      view: this.view,
+    };
+    const contexts = settings.map((each) => ({ ...context, settings: each }));
+    const desired = switchStateOf(controller, contexts);
+    const isUnedited = desiredObject === object && service.desired === service.live;
+    const accepted = acceptanceOf([object, service.live]);
+    const native = contexts.map((each) => controller.nativeRouting?.(each, service.locality) ?? false);
+    return {
+      object,
+      backend,
+      instance,
+      service,
+      context,
+      policy: this.policyOf(service.live, object),
+      hazards: hazardsOf(controller, contexts).filter(({ code }) => !accepted.codes.includes(code)),
+      desired,
+      live: isUnedited
+        ? desired
+        : switchStateOf(
+            controller,
+            contexts.map((each) => ({ ...each, object, service: service.live })),
+          ),
+      passthrough: contexts.every((each) => controller.skipsUpstream?.(each))
+        ? controller.skipsUpstream?.(context)
+        : undefined,
+      obstacle: controller.switch?.obstacle?.(context),
+      native: native.find((result) => result !== true) ?? true,
+      sidecar: this.sidecarEffects.effectOn({ object, backend, instance, service }),
+      hasFilter: this.sidecarEffects.hasFilter(instance),
+      notes: accepted.notes,
+    };
+  }
+}
+
+/** During a rollout it counts as on only once it is on in every set-up. */
+function switchStateOf(controller: Controller, contexts: RouteContext[]): SwitchState {
+  const states = contexts.map((route): SwitchState => {
+    const setting = switchSettingOf(controller, route);
+    if (controller.switch?.obstacle?.(route) !== undefined) return { setting };
+    if (setting?.state === "on") return { setting, enabledBy: setting.key };
+    if (setting && !controller.switch?.defaultWins) return { setting };
+    const enabledBy = controller.dialsService?.(route);
+    return enabledBy === undefined ? { setting } : { enabledBy };
+  });
+  return states.find(({ enabledBy }) => enabledBy === undefined) ?? states[0] ?? {};
+}
+
+function asWritten(object: RouteObject): RouteObject {
+  return object.kind === "Ingress" ? withoutOwnEdits(object) : object;
+}

@@ -1,0 +1,58 @@
+import { isMaster } from "../controllers/f5-nginx.js";
+import { namespaceOf, type NamespacedName, type Service } from "../objects/objects.js";
+import { backendsOf, hostsOf, ROUTE_KINDS, type RouteObject } from "../routes/index.js";
+import type { ClusterView } from "../objects/view.js";
+
+/** A set of objects whose plan depends on no other route object or Service. */
+export interface Scope {
+  routeObjects: RouteObject[];
+  services: Service[];
+}
+
+export function wholeCluster(view: ClusterView): Scope {
+  return {
+    routeObjects: ROUTE_KINDS.flatMap((kind) => [...view.list(kind)]),
+    services: [...view.list("Service")],
+  };
+}
+
+/** Everything that is tied to the given objects through shared Services. They need not exist any more. */
+export function scopeAround(
+  view: ClusterView,
+  changed: Iterable<RouteObject>,
+  serviceNames: Iterable<NamespacedName>,
+): Scope {
+  const routeObjects = new Set<RouteObject>();
+  const names = new Map<string, NamespacedName>();
+  const addService = (namespace: string, name: string): void => {
+    if (!names.has(`${namespace}/${name}`)) names.set(`${namespace}/${name}`, { namespace, name });
+  };
+  const addBackends = (object: RouteObject): void => {
+    for (const { namespace, service } of backendsOf(object)) addService(namespace, service);
+  };
+  for (const { namespace, name } of serviceNames) addService(namespace, name);
+  for (const object of [...changed].flatMap((each) => [each, ...heirsOf(each, view)])) {
+    addBackends(object);
+    const current = view.get(object.kind, namespaceOf(object), object.metadata.name);
+    if (!current) continue;
+    routeObjects.add(current);
+    addBackends(current);
+  }
+
+  const services: Service[] = [];
+  // A Map's iterator also visits what is added on the way.
+  for (const { namespace, name } of names.values()) {
+    const service = view.get("Service", namespace, name);
+    if (service) services.push(service);
+    for (const object of view.routeObjectsOf(namespace, name)) {
+      if (routeObjects.has(object)) continue;
+      routeObjects.add(object);
+      addBackends(object);
+    }
+  }
+  return { routeObjects: [...routeObjects], services };
+}
+
+function heirsOf(object: RouteObject, view: ClusterView): RouteObject[] {
+  return isMaster(object) ? hostsOf(object).flatMap((host) => [...view.routeObjectsOfHost(host)]) : [];
+}

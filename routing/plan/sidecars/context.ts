@@ -1,0 +1,70 @@
+import { switchSettingOf } from "../../controllers/annotations.js";
+import type { Hazard, RouteContext } from "../../controllers/controller.js";
+import { withoutOwnEdits } from "../edits.js";
+import { hazardsOf } from "../hazards.js";
+import type { ControllerInstance } from "../../discovery/instance.js";
+import { localityOf, type Locality } from "../../topology/locality.js";
+import { identityOf, namespaceOf, type Pod, type Service } from "../../objects/objects.js";
+import { acceptanceOf, policyFor, type Policy, type PolicyChoice } from "../policy.js";
+import type { Reason } from "../reasons.js";
+import type { Backend, RouteObject } from "../../routes/index.js";
+import type { ControllerDiscovery } from "../../discovery/controller-discovery.js";
+import type { ClusterView } from "../../objects/view.js";
+
+/** What a sidecar decides from. `audit` builds the same, to tell what a running sidecar does. */
+export interface SidecarContext {
+  view: ClusterView;
+  discovery: ControllerDiscovery;
+  defaultPolicy: Policy;
+  /** The pod that holds the sidecar. Unset when it was started by hand and not told. */
+  pod?: Pod;
+}
+
+/** One route, judged by one controller's rules. */
+export interface RouteUnder {
+  object: RouteObject;
+  backend: Backend;
+  service: Service;
+  instance: ControllerInstance;
+}
+
+export function localityIn({ view }: SidecarContext, service: Service): Locality {
+  // The stored field, even one of nearhop's, is what the hints follow.
+  const slices = view.slicesOf(namespaceOf(service), service.metadata.name);
+  const { request } = localityOf(withoutOwnEdits(service), slices, []);
+  return { ...localityOf(service, [], []), request };
+}
+
+export function policyIn(
+  { view, defaultPolicy }: SidecarContext,
+  service: Service,
+  object?: RouteObject,
+): PolicyChoice {
+  return policyFor(view, object ? [object, service] : [service], defaultPolicy);
+}
+
+function contextsOf(
+  { view }: SidecarContext,
+  { object, backend, service, instance }: RouteUnder,
+): RouteContext[] {
+  return instance.settings.map((settings) => ({ object, backend, service, settings, view }));
+}
+
+export function unacceptedHazards(context: SidecarContext, route: RouteUnder): Hazard[] {
+  const { codes } = acceptanceOf([route.object, route.service]);
+  return hazardsOf(route.instance.controller, contextsOf(context, route)).filter(
+    ({ code }) => !codes.includes(code),
+  );
+}
+
+export function switchedOff(context: SidecarContext, route: RouteUnder): Reason | undefined {
+  const setting = contextsOf(context, route)
+    .map((each) => switchSettingOf(route.instance.controller, each))
+    .find((each) => each?.state === "off");
+  return (
+    setting && {
+      code: "switch-off",
+      message: `${identityOf(setting.object)} has ${setting.key}: ${setting.value}.`,
+    }
+  );
+}

@@ -1,0 +1,144 @@
+// Whether a pod can take the sidecar that its label asks for. The webhook and `audit` both ask here.
+import type { ControllerProcess } from "../../discovery/controller-pods.js";
+import { CONTROLLER } from "../../objects/keys.js";
+import { annotationOf, identityOf, namespaceOf, type Container, type Pod } from "../../objects/objects.js";
+import type { Reason, ReasonCode } from "../reasons.js";
+import type { ControllerDiscovery } from "../../discovery/controller-discovery.js";
+import type { ClusterView } from "../../objects/view.js";
+import { MODES, SIDECAR_CONTAINER, SIDECAR_LABEL, SIDECAR_PORT, type Mode } from "./modes.js";
+import { httpPortOf, portRewriteRefusal, type PortEntry } from "./port-rewrite.js";
+
+export interface InjectionFacts {
+  view: ClusterView;
+  discovery: ControllerDiscovery;
+  /** The x of Kubernetes 1.x. */
+  minor: number;
+  /** "namespace/name" of the accounts that the install lists; undefined where that is not known. */
+  serviceAccounts?: readonly string[];
+}
+
+/** How to inject. The sidecar listens on `port`, and serves metrics on the next. */
+export type Placement = { process: ControllerProcess; port: number } & (
+  { mode: "filter" } | { mode: "proxy"; takenOver: PortEntry }
+);
+
+export type Eligibility =
+  { placement: Placement; refusal?: undefined } | { placement?: undefined; refusal: Reason };
+
+// Native sidecars are on by default from 1.29.
+const FIRST_MINOR = 29;
+const DEFAULT_PORT = 10780;
+// On the host network: clear of NodePorts (from 30000) and of ephemeral ports.
+const HOST_PORTS = { first: 20000, pairs: 5000 };
+
+const refuse = (code: ReasonCode, message: string): Eligibility => ({ refusal: { code, message } });
+
+export function serviceAccountOf(pod: Pod): string {
+  return `${namespaceOf(pod)}/${pod.spec?.serviceAccountName || "default"}`;
+}
+
+export function eligibilityOf(pod: Pod, facts: InjectionFacts): Eligibility {
+  const label = pod.metadata.labels?.[SIDECAR_LABEL];
+  const mode = MODES.find((each) => each === label);
+  if (!mode)
+    return refuse(
+      "sidecar-mode-invalid",
+      `${SIDECAR_LABEL} is ${JSON.stringify(label)}, not filter or proxy.`,
+    );
+  if (facts.serviceAccounts && !facts.serviceAccounts.includes(serviceAccountOf(pod))) {
+    return refuse(
+      "service-account-not-listed",
+      `The install does not list the service account ${serviceAccountOf(pod)}.`,
+    );
+  }
+  if (facts.minor < FIRST_MINOR)
+    return refuse("cluster-too-old", `Kubernetes 1.${facts.minor} has no native sidecars.`);
+  if ((pod.spec?.os?.name ?? pod.spec?.nodeSelector?.["kubernetes.io/os"]) === "windows") {
+    return refuse("windows-pod", "The pod runs on Windows, and the sidecar only on Linux.");
+  }
+  return placementOf(pod, mode, facts);
+}
+
+function placementOf(pod: Pod, mode: Mode, facts: InjectionFacts): Eligibility {
+  const processes = facts.discovery.processesIn(pod);
+  const process = processes.find(({ forwards }) => forwards) ?? processes[0];
+  if (!process) {
+    return refuse(
+      "controller-not-recognised",
+      `No container is a known controller, and the pod has no ${CONTROLLER} that names one.`,
+    );
+  }
+  const port = portFor(pod, process);
+  if (typeof port === "string") return refuse("sidecar-conflict", port);
+  if (mode === "filter") {
+    const refusal = filterRefusal(process);
+    return refusal ? { refusal } : { placement: { mode, process, port } };
+  }
+  if (pod.spec?.hostNetwork)
+    return refuse(
+      "host-network",
+      "On the host network clients dial the controller's own port, so it cannot be taken over.",
+    );
+  const takenOver = process.forwards ? httpPortOf(pod) : undefined;
+  if (!takenOver)
+    return refuse(
+      "no-http-port",
+      "The pod declares no port that serves plain HTTP: none is named http or web.",
+    );
+  const refusal = portRewriteRefusal({ pod, processes, entry: takenOver, newPort: port }, facts);
+  return refusal ? { refusal } : { placement: { mode, process, port, takenOver } };
+}
+
+export function filterRefusal({ controller, flags, container }: ControllerProcess): Reason | undefined {
+  const { filter, id } = controller;
+  if (!filter) {
+    return {
+      code: "filter-unsupported",
+      message: `The filter needs a controller whose pods each read endpoints for themselves, and ${id} is not known to.`,
+    };
+  }
+  const bypass =
+    filter.apiFlags.find((flag) => flags.text(flag) !== undefined) ??
+    container.env?.find(({ name }) => name === "KUBECONFIG")?.name ??
+    (filter.inClusterFlag && !flags.isOn(filter.inClusterFlag)
+      ? `the lack of ${filter.inClusterFlag}`
+      : undefined);
+  if (bypass === undefined) return undefined;
+  return {
+    code: "api-server-named",
+    message: `${id} would not read through the filter, because of ${bypass}.`,
+  };
+}
+
+/** The port, or a sentence on what is in the way. */
+function portFor(pod: Pod, process: ControllerProcess): number | string {
+  const containers: Container[] = [...(pod.spec?.initContainers ?? []), ...(pod.spec?.containers ?? [])];
+  if (containers.some(({ name }) => name === SIDECAR_CONTAINER)) {
+    return `${identityOf(pod)} already has a container named ${SIDECAR_CONTAINER}.`;
+  }
+  const written = annotationOf(pod, SIDECAR_PORT);
+  const port = written === undefined ? defaultPort(pod, process) : Number(written);
+  if (!Number.isInteger(port) || port < 1024 || port > 65534) {
+    return `${SIDECAR_PORT} is ${JSON.stringify(written)}, not a number from 1024 to 65534.`;
+  }
+  const taken = containers
+    .flatMap(({ ports = [] }) => ports)
+    .find(({ containerPort }) => [port, port + 1].includes(containerPort));
+  return taken
+    ? `The sidecar needs ports ${port} and ${port + 1}, and the pod uses ${taken.containerPort}.`
+    : port;
+}
+
+/** Workloads on the host network share the node's ports, so each gets its own pair from a hash of who it is. */
+function defaultPort(pod: Pod, { classSelector, container }: ControllerProcess): number {
+  if (!pod.spec?.hostNetwork) return DEFAULT_PORT;
+  const identity = [
+    serviceAccountOf(pod),
+    ...classSelector.names,
+    ...(container.ports ?? []).map(({ containerPort }) => containerPort),
+  ].join();
+  let hash = 0;
+  for (let index = 0; index < identity.length; index++)
+    hash = (Math.imul(hash, 31) + identity.charCodeAt(index)) >>> 0;
+  return HOST_PORTS.first + 2 * (hash % HOST_PORTS.pairs);
+}

@@ -1,0 +1,42 @@
+import { Flags } from "../../controllers/flags.js";
+import { PAUSE_CONFIG_MAP, splitList } from "../../objects/keys.js";
+import type { NamespacedName, Pod } from "../../objects/objects.js";
+
+export const SIDECAR_LABEL = "nearhop.dev/sidecar";
+export const FRONT = "nearhop.dev/front";
+export const SIDECAR_PORT = "nearhop.dev/sidecar-port";
+export const SIDECAR_CONTAINER = "nearhop";
+
+export const MODES = ["filter", "proxy"] as const;
+export type Mode = (typeof MODES)[number];
+
+export interface InjectedSidecar {
+  mode: Mode;
+  /** For `proxy`: the namespaces that it may front, or "*". */
+  front: string[];
+}
+
+/** The sidecar that a pod really has, whatever its labels say now. */
+export function sidecarIn({ spec }: Pod): InjectedSidecar | undefined {
+  const args = spec?.initContainers?.find(({ name }) => name === SIDECAR_CONTAINER)?.args ?? [];
+  const mode = MODES.find((each) => args[0] === "sidecar" && args[1] === each);
+  return mode && { mode, front: splitList(new Flags(args).text("front")) };
+}
+
+/** The variables by which injection tells a sidecar what it cannot see for itself. */
+export const SIDECAR_VARIABLES = {
+  podName: "NEARHOP_POD_NAME",
+  podLabels: "NEARHOP_POD_LABELS",
+  controller: "NEARHOP_CONTROLLER",
+  controllerImage: "NEARHOP_CONTROLLER_IMAGE",
+  controllerArgs: "NEARHOP_CONTROLLER_ARGS",
+  serverNamespace: "NEARHOP_SERVER_NAMESPACE",
+  defaultPolicy: "NEARHOP_DEFAULT_POLICY",
+} as const;
+
+/** The ConfigMap that would pause this pod's sidecar. */
+export function pauseOf({ spec }: Pod): NamespacedName | undefined {
+  const sidecar = spec?.initContainers?.find(({ name }) => name === SIDECAR_CONTAINER);
+  const namespace = sidecar?.env?.find(({ name }) => name === SIDECAR_VARIABLES.serverNamespace)?.value;
+  return namespace ? { namespace, name: PAUSE_CONFIG_MAP } : undefined;
+}

@@ -1,0 +1,166 @@
+// Which requests the `proxy` sidecar sends past the controller.
+import { getOrAdd } from "../../../util/collections.js";
+import { serviceHazards } from "../hazards.js";
+import {
+  identityOf,
+  namespaceOf,
+  type Ingress,
+  type IngressBackend,
+  type Service,
+  type ServicePort,
+} from "../../objects/objects.js";
+import { acceptanceOf } from "../policy.js";
+import { backendOf } from "../../routes/ingress.js";
+import { hostsOf, type Backend, type RouteObject } from "../../routes/index.js";
+import { findPort, isExternalName, isHeadless } from "../../objects/services.js";
+import { localityIn, policyIn, switchedOff, unacceptedHazards, type SidecarContext } from "./context.js";
+import { canonicalHostOf, canonicalPathOf, PathTable } from "./paths.js";
+import { controllerAnnotationOn, whyNotPlain } from "./proxy-eligibility.js";
+
+/** Where a fronted request goes. */
+export interface ProxyBackend {
+  service: Service;
+  port: ServicePort;
+  /** "endpoints" where the keys go beyond kube-proxy, or there is no ClusterIP. */
+  via: "cluster-ip" | "endpoints";
+}
+
+interface ProxyRule {
+  ingress: Ingress;
+  backend: IngressBackend;
+  /** Worked out on first use. A sentence says why the controller keeps it. */
+  target?: ProxyBackend | string;
+}
+
+/** The rules written for one host, one wildcard, or no host. */
+interface HostRules {
+  paths: PathTable<ProxyRule>;
+  obstacle?: string;
+}
+
+/** The switch's hazards that do not arise when the sidecar dials. */
+const HARMLESS = ["headless", "controller-too-old"];
+
+/** Remembers what it works out, so it is made anew when anything but an EndpointSlice changes. */
+export class ProxyRouteTable {
+  private readonly hosts = new Map<string, HostRules>();
+
+  constructor(
+    private readonly context: SidecarContext,
+    private readonly front: readonly string[],
+  ) {}
+
+  /** Undefined for a request that the controller is to get. */
+  match(hostHeader: string | undefined, requestTarget: string): ProxyBackend | undefined {
+    const host = canonicalHostOf(hostHeader);
+    const path = canonicalPathOf(requestTarget);
+    if (host === undefined || path === undefined || this.obstacleOn(host) !== undefined) return undefined;
+    const rules = this.rulesOf(host) ?? this.rulesOf(host.replace(/^[^.]+\./, "*.")) ?? this.rulesOf("");
+    return this.agreedTarget(rules?.paths.match(path) ?? []);
+  }
+
+  /** Why some request for this route still goes to the controller; undefined if none does. */
+  whyNotFronted(ingress: RouteObject, backend: Backend): string | undefined {
+    if (ingress.kind !== "Ingress") return "it serves only Ingresses";
+    if (backend.isDefault) return "a default backend is left to the controller";
+    for (const host of hostsOf(ingress)) {
+      const obstacle = this.obstacleOn(host);
+      if (obstacle !== undefined) return obstacle;
+    }
+    const target = this.targetOf(ingress, backend);
+    return typeof target === "string" ? target : this.contestedPathOf(ingress, target);
+  }
+
+  /** Which of two equal paths wins is the controller's business. */
+  private agreedTarget(rules: readonly ProxyRule[]): ProxyBackend | undefined {
+    const [first, ...rivals] = rules.map((rule) => this.targetOfRule(rule));
+    if (typeof first !== "object") return undefined;
+    return rivals.every((rival) => typeof rival === "object" && rival.port === first.port)
+      ? first
+      : undefined;
+  }
+
+  private contestedPathOf(ingress: Ingress, { port }: ProxyBackend): string | undefined {
+    for (const { host = "", http } of ingress.spec?.rules ?? []) {
+      for (const { path = "/", pathType, backend } of http?.paths ?? []) {
+        const rules = this.rulesOf(host)?.paths.writtenAs(path, pathType === "Exact") ?? [];
+        if (rules.length < 2 || this.agreedTarget(rules)) continue;
+        const own = this.targetOfRule({ ingress, backend });
+        if (typeof own === "object" && own.port === port) return `another rule also has the path ${path}`;
+      }
+    }
+    return undefined;
+  }
+
+  /** Some controllers let a wildcard cover several labels, so every wildcard above the host could match it. */
+  private obstacleOn(host: string): string | undefined {
+    let obstacle = this.rulesOf(host)?.obstacle ?? this.rulesOf("")?.obstacle;
+    for (let dot = host.indexOf("."); obstacle === undefined && dot >= 0; dot = host.indexOf(".", dot + 1)) {
+      obstacle = this.rulesOf(`*${host.slice(dot)}`)?.obstacle;
+    }
+    return obstacle;
+  }
+
+  // Hosts without rules are not remembered: clients choose them.
+  private rulesOf(host: string): HostRules | undefined {
+    const known = this.hosts.get(host);
+    if (known) return known;
+    const objects = [...this.context.view.routeObjectsOfHost(host)];
+    return objects.length === 0 ? undefined : getOrAdd(this.hosts, host, () => this.compile(host, objects));
+  }
+
+  private compile(host: string, objects: RouteObject[]): HostRules {
+    const paths = new PathTable<ProxyRule>();
+    for (const ingress of objects.filter((object) => object.kind === "Ingress")) {
+      const rules = (ingress.spec?.rules ?? []).filter((rule) => (rule.host ?? "") === host);
+      for (const { path = "/", pathType, backend } of rules.flatMap(({ http }) => http?.paths ?? [])) {
+        paths.add(path, pathType === "Exact", { ingress, backend });
+      }
+    }
+    const [obstacle] = objects
+      .flatMap((object) => whyNotPlain(this.context, this.front, object) ?? [])
+      .sort();
+    return { paths, obstacle };
+  }
+
+  private targetOfRule(rule: ProxyRule): ProxyBackend | string {
+    if (rule.target) return rule.target;
+    const backend = backendOf(namespaceOf(rule.ingress), rule.backend, false);
+    return (rule.target = backend ? this.targetOf(rule.ingress, backend) : "its backend is no Service");
+  }
+
+  private targetOf(ingress: Ingress, backend: Backend): ProxyBackend | string {
+    const service = this.context.view.get("Service", backend.namespace, backend.service);
+    const port = service && !isExternalName(service) ? findPort(service, backend.port) : undefined;
+    if (!service || !port) return `Service ${backend.service} has no port ${backend.port} to dial`;
+    const objection = this.objectionTo(ingress, backend, service);
+    if (objection !== undefined) return objection;
+    if (port.appProtocol && !["http", "kubernetes.io/ws"].includes(port.appProtocol.toLowerCase())) {
+      return `port ${port.port} of ${identityOf(service)} speaks ${port.appProtocol}`;
+    }
+    // Traefik, for one, speaks TLS to such a port unasked.
+    if (port.port === 443 || port.name?.startsWith("https"))
+      return `port ${port.port} of ${identityOf(service)} may want TLS`;
+    const isExact = localityIn(this.context, service).isExact && !isHeadless(service);
+    return { service, port, via: isExact ? "cluster-ip" : "endpoints" };
+  }
+
+  private objectionTo(object: Ingress, backend: Backend, service: Service): string | undefined {
+    const { context } = this;
+    const { policy } = policyIn(context, service, object);
+    if (policy === "never") return "the route is opted out";
+    if (policy === "auto" && localityIn(context, service).request === undefined)
+      return `${identityOf(service)} asks for no locality`;
+    const { instance } = context.discovery.controllerFor(object);
+    const annotation = controllerAnnotationOn(service, instance);
+    if (annotation !== undefined) return `${identityOf(service)} has the annotation ${annotation}`;
+    const route = instance && { object, backend, service, instance };
+    if (route && switchedOff(context, route)) return "the route is opted out";
+    const accepted = acceptanceOf([object, service]).codes;
+    const hazards = route
+      ? unacceptedHazards(context, route)
+      : serviceHazards({ object, service, backend }).filter(({ code }) => !accepted.includes(code));
+    const hazard = hazards.find(({ code }) => !HARMLESS.includes(code));
+    return hazard && `the route has ${hazard.code}`;
+  }
+}

@@ -1,0 +1,32 @@
+import { identityOf, namespaceOf, type Pod, type Workload } from "../../objects/objects.js";
+
+export interface WorkloadName {
+  kind: string;
+  namespace: string;
+  name: string;
+}
+
+/** What a user would call the pod's owner: its Deployment and not its ReplicaSet, or else the pod itself. */
+export function workloadOf(pod: Pod): WorkloadName {
+  const namespace = namespaceOf(pod);
+  const owner = pod.metadata.ownerReferences?.find(({ controller }) => controller);
+  if (!owner) return { kind: "Pod", namespace, name: pod.metadata.name };
+  const suffix = `-${pod.metadata.labels?.["pod-template-hash"] ?? ""}`;
+  return owner.kind === "ReplicaSet" && owner.name.endsWith(suffix)
+    ? { kind: "Deployment", namespace, name: owner.name.slice(0, -suffix.length) }
+    : { kind: owner.kind, namespace, name: owner.name };
+}
+
+export function workloadNameOf(pod: Pod): string {
+  const { kind, ...metadata } = workloadOf(pod);
+  return identityOf({ kind, metadata });
+}
+
+/** The pod itself, or one as the workload would make it. */
+export function podOf(host: Pod | Workload): Pod {
+  if (host.kind === "Pod") return host;
+  const { name, namespace } = host.metadata;
+  const { metadata, spec } = host.spec?.template ?? {};
+  const ownerReferences = [{ kind: host.kind, name, controller: true }];
+  return { kind: "Pod", metadata: { ...metadata, name, namespace, ownerReferences }, spec };
+}

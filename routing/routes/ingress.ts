@@ -1,0 +1,35 @@
+import { namespaceOf, type Ingress, type IngressBackend } from "../objects/objects.js";
+import type { Backend, RouteKind } from "./route-kind.js";
+
+/** Undefined for a backend that is no Service. */
+export function backendOf(
+  namespace: string,
+  { service }: IngressBackend,
+  isDefault: boolean,
+): Backend | undefined {
+  return (
+    service && {
+      namespace,
+      service: service.name,
+      port: service.port?.name || (service.port?.number ?? 0),
+      isDefault,
+    }
+  );
+}
+
+export const ingress: RouteKind<Ingress> = {
+  backends(object) {
+    const namespace = namespaceOf(object);
+    const { defaultBackend, rules = [] } = object.spec ?? {};
+    const backends = [defaultBackend && backendOf(namespace, defaultBackend, true)];
+    for (const { http } of rules) {
+      for (const { backend } of http?.paths ?? []) backends.push(backendOf(namespace, backend, false));
+    }
+    return backends.filter((backend) => backend !== undefined);
+  },
+  whyNoBackends: ({ spec }) =>
+    (spec?.defaultBackend ?? spec?.rules?.some(({ http }) => http?.paths?.length))
+      ? "None of its backends is a Service."
+      : "It has no path and no default backend.",
+  hosts: ({ spec }) => (spec?.rules ?? []).map(({ host }) => host ?? ""),
+};

@@ -1,0 +1,40 @@
+import type { KubeObject } from "../objects/objects.js";
+import type { Blocker, TradeOff } from "../plan/reasons.js";
+
+/** A field of a route that depends on the controller seeing each pod. */
+export interface Feature {
+  code: Blocker | TradeOff;
+  field: string;
+  isPerPodLimit?: boolean;
+  /** Set where the switch is on beside it, and the controller refuses that. */
+  effect?: "fails";
+}
+
+/** One Service and port that a route object names. */
+export interface Backend {
+  namespace: string;
+  service: string;
+  /** As written: a number, or a port's name. */
+  port: number | string;
+  isDefault: boolean;
+  features?: Feature[];
+  /** Its switch, in kinds where that is a field. */
+  isSwitched?: boolean;
+  /** It is named more than once, and at least one of those has the switch on. */
+  isPartlySwitched?: boolean;
+}
+
+/** How to read one kind of route object. */
+export interface RouteKind<T extends KubeObject> {
+  /** May repeat a Service and port. */
+  backends(object: T): Backend[];
+  /** A sentence, where there is more to say than that it names no Service. */
+  whyNoBackends?(object: T): string | undefined;
+  /** "" stands for a rule that could match any host. */
+  hosts(object: T): string[];
+}
+
+/** The features whose condition holds. */
+export function featuresOf(...candidates: [condition: unknown, feature: Feature][]): Feature[] {
+  return candidates.flatMap(([condition, feature]) => (condition ? [feature] : []));
+}

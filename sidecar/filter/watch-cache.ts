@@ -1,0 +1,82 @@
+import { namespaceOf, type KubeObject } from "../../routing/objects/objects.js";
+import type { ObjectChange } from "./changes.js";
+
+/** One change, with the version that it was given. */
+export interface WatchCacheEvent {
+  version: number;
+  before?: KubeObject;
+  after?: KubeObject;
+}
+
+// A watch that falls further behind than this is sent the whole state again.
+const CAPACITY = 4096;
+
+/**
+ * The filter's resourceVersions start from the clock in microseconds, so they rise across restarts and lie far above
+ * any of etcd's. They are even. An odd one marks an object that a watch must not resume from.
+ */
+export function isOwnVersion(resourceVersion: string | null): boolean {
+  return resourceVersion !== null && /^\d{16,}$/.test(resourceVersion);
+}
+
+export function withVersion(object: KubeObject, version: number): KubeObject {
+  return { ...object, metadata: { ...object.metadata, resourceVersion: String(version) } };
+}
+
+/** The objects of one kind as the controller is to see them, and their recent history. */
+export class WatchCache {
+  private readonly objects = new Map<string, KubeObject>();
+  private entries: WatchCacheEvent[] = [];
+  private readonly listeners = new Set<() => void>();
+  private latest: number;
+
+  constructor(
+    startMs: number,
+    private readonly capacity = CAPACITY,
+  ) {
+    this.latest = startMs * 1000;
+  }
+
+  get version(): number {
+    return this.latest;
+  }
+
+  get(namespace: string, name: string): KubeObject | undefined {
+    return this.objects.get(`${namespace}/${name}`);
+  }
+
+  list(): KubeObject[] {
+    return [...this.objects.values()];
+  }
+
+  record(changes: readonly ObjectChange[]): void {
+    if (changes.length === 0) return;
+    for (const { object, isDeleted } of changes) {
+      const key = `${namespaceOf(object)}/${object.metadata.name}`;
+      const version = (this.latest += 2);
+      const entry = {
+        version,
+        before: this.objects.get(key),
+        after: isDeleted ? undefined : withVersion(object, version),
+      };
+      if (entry.after) this.objects.set(key, entry.after);
+      else this.objects.delete(key);
+      this.entries.push(entry);
+    }
+    if (this.entries.length > 2 * this.capacity) this.entries = this.entries.slice(-this.capacity);
+    for (const listener of this.listeners) listener();
+  }
+
+  /** What happened after `version`; undefined if that is not a point in the history that is kept. */
+  since(version: number): WatchCacheEvent[] | undefined {
+    const count = (this.latest - version) / 2;
+    if (!Number.isInteger(count) || count < 0 || count > this.entries.length) return undefined;
+    return this.entries.slice(this.entries.length - count);
+  }
+
+  /** Returns the function that unsubscribes. */
+  subscribe(listener: () => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+}

@@ -1,0 +1,105 @@
+import type { Logger } from "pino";
+import type { ApiClient } from "../kube/client/client.js";
+import { InformerCache } from "../kube/informer-cache.js";
+import type { Trimmer } from "../kube/trim.js";
+import { logWatchProblems } from "../kube/watch-log.js";
+import type { ClientNode } from "../routing/topology/endpoint-choice.js";
+import { configMapsOf } from "../routing/discovery/instance.js";
+import { CUSTOM_ROUTING_KINDS } from "../routing/routes/index.js";
+import type { SidecarContext } from "../routing/plan/sidecars/context.js";
+import { clientNodeIn } from "../routing/objects/view.js";
+import type { SidecarIdentity } from "./identity.js";
+
+/** In every state but `active`, a sidecar changes nothing. */
+export const STATES = ["active", "syncing", "stale", "paused", "node-unknown"] as const;
+export type SidecarPhase = (typeof STATES)[number];
+
+export interface SidecarOptions {
+  node: string;
+  /** Speaks to the real API server, with the pod's own token. */
+  client: ApiClient;
+  identity: SidecarIdentity;
+  log: Logger;
+}
+
+/** The cluster as a sidecar sees it. */
+export class SidecarState {
+  readonly informers: InformerCache;
+  readonly clientNode: ClientNode;
+  private current: SidecarPhase = "syncing";
+  private readonly listeners: (() => void)[] = [];
+
+  constructor(
+    private readonly options: SidecarOptions,
+    trim?: Trimmer,
+  ) {
+    const { client, identity, log, node } = options;
+    this.informers = new InformerCache(client, {
+      required: [
+        "Ingress",
+        ...CUSTOM_ROUTING_KINDS,
+        "Service",
+        "EndpointSlice",
+        "IngressClass",
+        "Namespace",
+        "Node",
+      ],
+      optional: [],
+      serverNamespace: identity.serverNamespace,
+      configMaps: ({ discovery }) => discovery.configMaps(),
+      trim,
+      watch: { onSinkError: (error) => log.error({ err: error }, "a change was not handled") },
+    });
+    const { cache } = this.informers;
+    if (identity.pod) cache.put(identity.pod);
+    this.clientNode = clientNodeIn(cache, node);
+    logWatchProblems(this.informers, log);
+    this.informers.onStateChange(() => this.update());
+    cache.onChange((before, after) => {
+      if ((before ?? after)?.kind === "Node") this.update();
+    });
+  }
+
+  get state(): SidecarPhase {
+    return this.current;
+  }
+
+  /** Holds until the next change to the cache. */
+  get context(): SidecarContext {
+    const { cache } = this.informers;
+    const { defaultPolicy, pod } = this.options.identity;
+    return { view: cache, discovery: cache.discovery, defaultPolicy, pod };
+  }
+
+  onStateChange(listener: () => void): void {
+    this.listeners.push(listener);
+  }
+
+  private update(): void {
+    // Otherwise each change to a ConfigMap would widen every list for a moment.
+    if (this.informers.isDiscovering) return;
+    const state = this.judge();
+    if (state === this.current) return;
+    this.current = state;
+    this.options.log.info({ state }, state === "active" ? "active" : "standing aside");
+    for (const listener of this.listeners) listener();
+  }
+
+  private judge(): SidecarPhase {
+    const { informers } = this;
+    if (!informers.isSynced) return "syncing";
+    if (informers.isPaused) return "paused";
+    if (this.lacksOwnSettings()) return "stale";
+    // The first watches open a moment after the first lists.
+    if (!informers.isFresh) return this.current === "syncing" ? "syncing" : "stale";
+    return informers.cache.get("Node", "", this.options.node) ? "active" : "node-unknown";
+  }
+
+  /** The controller's ConfigMap may hold a setting that forbids acting. */
+  private lacksOwnSettings(): boolean {
+    const { discovery, pod } = this.context;
+    return (pod ? discovery.processesIn(pod) : [])
+      .flatMap((process) => configMapsOf({ controller: process.controller, process }))
+      .some((name) => this.informers.isRefused(name));
+  }
+}

@@ -1,0 +1,14 @@
+import { once } from "node:events";
+import type { AddressInfo, Server } from "node:net";
+import { detailOf } from "./errors.js";
+import { UserError } from "./user-error.js";
+
+/** Returns the port, which the system picks when `port` is 0. */
+export async function listen(server: Server, port: number, host?: string): Promise<number> {
+  try {
+    await once(server.listen(port, host), "listening");
+  } catch (error) {
+    throw new UserError(`Cannot listen on port ${port}: ${detailOf(error)}.`);
+  }
+  return (server.address() as AddressInfo).port;
+}
