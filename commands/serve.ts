@@ -13,7 +13,6 @@ import { readFiles, tellProblems } from "./input.js";
 import { type CommandResult, type Io } from "./io.js";
 import { createLog } from "./log.js";
 import type { PlanFlags } from "./flags.js";
-import { keepHeapSmall, keepTicksFast } from "./tuning.js";
 
 interface ServeFlags extends PlanFlags {
   port: number;
@@ -35,8 +34,6 @@ interface ServeFlags extends PlanFlags {
 const DEFAULT_LEAF_SECONDS = 3_600;
 
 export async function serve(flags: ServeFlags, io: Io): Promise<CommandResult> {
-  keepTicksFast();
-  keepHeapSmall();
   const log = createLog(io);
   const given = certificatesFor(flags, log);
   const serveUntilSignal = async (cluster: ClusterState, certificates = given): Promise<CommandResult> => {

@@ -10,7 +10,6 @@ import { identityFrom } from "../sidecar/identity.js";
 import { runSidecar, type Listener, type RunOptions, type SidecarParts } from "../sidecar/run.js";
 import { type CommandResult, type Io } from "./io.js";
 import { createLog } from "./log.js";
-import { keepHeapSmall, keepTicksFast } from "./tuning.js";
 
 interface SidecarFlags {
   node: string;
@@ -39,7 +38,6 @@ export async function filter(flags: FilterFlags, io: Io): Promise<CommandResult>
   if (resolve(flags.from) === resolve(flags.to))
     throw new UserError("--from and --to must be different folders.");
   const { startFilter, trimForFilter } = await import("../sidecar/filter/index.js");
-  keepHeapSmall();
   const options = { ...(await optionsFor(flags, io)), trim: trimForFilter };
   const state =
     flags.state ??
@@ -69,7 +67,6 @@ async function untilSignal(
   io: Io,
   start: (parts: SidecarParts) => Promise<Listener>,
 ): Promise<CommandResult> {
-  keepTicksFast();
   const signal = io.nextSignal();
   try {
     const sidecar = await runSidecar(options, start);

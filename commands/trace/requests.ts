@@ -2,7 +2,6 @@ import { setMaxListeners } from "node:events";
 import http from "node:http";
 import https from "node:https";
 import { isIP, type Socket } from "node:net";
-import { fieldOf } from "../../kube/client/errors.js";
 import { detailOf, fieldOf } from "../../util/errors.js";
 import { UserError } from "../../util/user-error.js";
 import type { Answer } from "./identify.js";

@@ -58,6 +58,8 @@ const ACTIONS = {
   "dials-pods": "Make the listed edits.",
   "distribution-missing": "Make the listed edits.",
   "not-adopted": "Run nearhop fix --apply, or set nearhop.dev/policy: auto on it.",
+  "namespace-excluded":
+    "Run nearhop fix --apply, or take it out of the chart value webhook.excludedNamespaces.",
   "out-of-reach": undefined,
   "no-switch": undefined,
   "own-setting": "Change that by hand.",

@@ -18,12 +18,17 @@ import type { ControllerDiscovery } from "../discovery/controller-discovery.js";
 import type { Distribution } from "../topology/topology-keys.js";
 import type { ClusterView } from "../objects/view.js";
 
+/** The install's settings. With the cluster's objects, they are the whole input of a plan. */
 export interface PlanOptions {
   defaultPolicy: Policy;
   /** The trafficDistribution values that the cluster accepts. */
   distributions: readonly Distribution[];
   /** Whether nearhop may start to manage this object unasked. By default it may. */
   isAdopted?: (object: RouteObject) => boolean;
+  /** Nothing in these is edited. */
+  excludedNamespaces?: readonly string[];
+  /** Nothing at all is edited. */
+  isPaused?: boolean;
 }
 
 export interface ServiceFacts {
