@@ -1,7 +1,7 @@
 import { MAX_FILE_BYTES } from "../files/limits.js";
 import { readManifests, type Manifests, type Problem } from "../files/index.js";
 import { ObjectCache } from "../kube/cache.js";
-import type { Kind } from "../routing/objects/objects.js";
+import type { Kind } from "../routing/objects/kinds.js";
 import { distributionsOfVersion, type Distribution } from "../routing/topology/topology-keys.js";
 import { tell, type Io } from "./io.js";
 import { NEWEST_MINOR, type InputFlags } from "./flags.js";

@@ -1,5 +1,5 @@
 import { isRecord } from "../util/json.js";
-import type { KnownObject } from "../routing/objects/objects.js";
+import type { KnownObject } from "../routing/objects/kinds.js";
 import { MAX_ALIASED_VALUES, MAX_DEPTH, MAX_PROBLEMS_PER_FILE } from "./limits.js";
 import { isKind, normalise } from "./normalise.js";
 import { NotPlainData, parseDocument, parseTogether, type Budget, type Document } from "./parse.js";

@@ -1,4 +1,5 @@
-import { identityOf, type KnownObject } from "../routing/objects/objects.js";
+import type { KnownObject } from "../routing/objects/kinds.js";
+import { identityOf } from "../routing/objects/objects.js";
 import { decode } from "./decode.js";
 import { settleDuplicates } from "./duplicates.js";
 import { FileReader, type FoundObject } from "./file-reader.js";

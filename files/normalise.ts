@@ -1,5 +1,5 @@
 import { isRecord } from "../util/json.js";
-import type { Kind, KnownObject } from "../routing/objects/objects.js";
+import type { Kind, KnownObject } from "../routing/objects/kinds.js";
 import { RESOURCES } from "../kube/resources.js";
 import { MAX_DEPTH } from "./limits.js";
 import { OLD_VERSIONS } from "./old-versions.js";

@@ -1,6 +1,7 @@
 // API versions that clusters no longer serve, but files still have.
 
-import type { Endpoint, IngressBackend, Kind, StringMap } from "../routing/objects/objects.js";
+import type { Kind } from "../routing/objects/kinds.js";
+import type { Endpoint, IngressBackend, StringMap } from "../routing/objects/objects.js";
 import { fields, integerOrName, name, refused, type Shape } from "./shape.js";
 import { ingressWith, sliceWith, stringMap } from "./shapes.js";
 

@@ -1,5 +1,5 @@
 // The types of routing/route-kinds/ as checks.
-import type { ObjectOfKind } from "../routing/objects/objects.js";
+import type { ObjectOfKind } from "../routing/objects/kinds.js";
 import type { GatewayRoute, Reference } from "../routing/routes/gateway.js";
 import type { HttpProxyRoute } from "../routing/routes/http-proxy.js";
 import type { IngressRouteService } from "../routing/routes/ingress-route.js";

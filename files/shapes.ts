@@ -1,14 +1,13 @@
 // The types of routing/objects.ts as checks. The compiler holds the two together.
 
+import type { Kind, ObjectOfKind } from "../routing/objects/kinds.js";
 import type {
   Container,
   Endpoint,
   EndpointSlice,
   Ingress,
   IngressBackend,
-  Kind,
   Metadata,
-  ObjectOfKind,
   PodSpec,
   Service,
   Workload,

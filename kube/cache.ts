@@ -1,13 +1,8 @@
 import { getOrAdd } from "../util/collections.js";
 import { ControllerDiscovery, DISCOVERY_KINDS } from "../routing/discovery/controller-discovery.js";
 import { SERVICE_NAME_LABEL } from "../routing/objects/keys.js";
-import {
-  namespaceOf,
-  type EndpointSlice,
-  type Kind,
-  type KnownObject,
-  type ObjectOfKind,
-} from "../routing/objects/objects.js";
+import type { Kind, KnownObject, ObjectOfKind } from "../routing/objects/kinds.js";
+import { namespaceOf, type EndpointSlice } from "../routing/objects/objects.js";
 import { backendsOf, hostsOf, isRouteObject, type RouteObject } from "../routing/routes/index.js";
 import type { ClusterView } from "../routing/objects/view.js";
 

@@ -1,5 +1,6 @@
 import { PAUSE_CONFIG_MAP } from "../routing/objects/keys.js";
-import type { Kind, NamespacedName } from "../routing/objects/objects.js";
+import type { Kind } from "../routing/objects/kinds.js";
+import type { NamespacedName } from "../routing/objects/objects.js";
 import { DISCOVERY_KINDS } from "../routing/discovery/controller-discovery.js";
 import type { ApiClient } from "./client/client.js";
 import { hasStatus } from "./client/errors.js";

@@ -1,4 +1,5 @@
-import { namespaceOf, type Kind, type KnownObject, type KubeObject } from "../routing/objects/objects.js";
+import type { Kind, KnownObject } from "../routing/objects/kinds.js";
+import { namespaceOf, type KubeObject } from "../routing/objects/objects.js";
 import type { ApiClient } from "./client/client.js";
 import { Reflector, type WatchOptions, type WatchSink } from "./reflector.js";
 import type { ObjectCache } from "./cache.js";

@@ -1,4 +1,5 @@
-import { namespaceOf, type EndpointSlice, type Kind, type ObjectOfKind } from "../routing/objects/objects.js";
+import type { Kind, ObjectOfKind } from "../routing/objects/kinds.js";
+import { namespaceOf, type EndpointSlice } from "../routing/objects/objects.js";
 import type { RouteObject } from "../routing/routes/index.js";
 import type { ClusterView } from "../routing/objects/view.js";
 import type { ObjectCache } from "./cache.js";

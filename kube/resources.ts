@@ -1,4 +1,4 @@
-import type { Kind } from "../routing/objects/objects.js";
+import type { Kind } from "../routing/objects/kinds.js";
 
 /** Where the API serves a kind. */
 export interface Resource {

@@ -1,5 +1,6 @@
 import { WORKLOAD_KINDS } from "../routing/discovery/controller-pods.js";
-import type { ConfigMap, Kind, KnownObject, Workload } from "../routing/objects/objects.js";
+import type { Kind, KnownObject } from "../routing/objects/kinds.js";
+import type { ConfigMap, Workload } from "../routing/objects/objects.js";
 import { CUSTOM_ROUTING_KINDS } from "../routing/routes/index.js";
 import { SIDECAR_LABEL } from "../routing/plan/sidecars/modes.js";
 import { podOf } from "../routing/plan/sidecars/workloads.js";

@@ -2,10 +2,10 @@
 import { podSpecOf, processesOf } from "../routing/discovery/controller-pods.js";
 import { LAST_APPLIED, MANAGED } from "../routing/objects/keys.js";
 import { shortLastApplied } from "../routing/plan/last-applied.js";
+import type { KnownObject } from "../routing/objects/kinds.js";
 import type {
   Container,
   EndpointSlice,
-  KnownObject,
   ManagedFieldsEntry,
   Metadata,
   Pod,

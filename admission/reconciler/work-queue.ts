@@ -1,12 +1,7 @@
 import type { ObjectCache } from "../../kube/cache.js";
 import { POLICY, SERVICE_NAME_LABEL } from "../../routing/objects/keys.js";
-import {
-  annotationOf,
-  identityOf,
-  namespaceOf,
-  type KnownObject,
-  type NamespacedName,
-} from "../../routing/objects/objects.js";
+import type { KnownObject } from "../../routing/objects/kinds.js";
+import { annotationOf, identityOf, namespaceOf, type NamespacedName } from "../../routing/objects/objects.js";
 import { hostsOf, isRouteObject, type RouteObject } from "../../routing/routes/index.js";
 import { scopeAround, wholeCluster, type Scope } from "../../routing/plan/scope.js";
 

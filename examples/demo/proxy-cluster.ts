@@ -1,6 +1,7 @@
 // The cluster of the proxy's demo: a backend on each of four nodes, told apart by their ports on loopback.
 import { HOSTNAME_LABEL, SERVICE_NAME_LABEL, TOPOLOGY_KEYS, ZONE_LABEL } from "../../routing/objects/keys.js";
-import type { EndpointSlice, KnownObject } from "../../routing/objects/objects.js";
+import type { KnownObject } from "../../routing/objects/kinds.js";
+import type { EndpointSlice } from "../../routing/objects/objects.js";
 import { LOOPBACK } from "./stand-in-api.js";
 
 const REGION_LABEL = "topology.kubernetes.io/region";

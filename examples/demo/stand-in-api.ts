@@ -6,7 +6,8 @@ import { join } from "node:path";
 import { createAuthority, issueLeaf } from "../../util/x509.js";
 import { listen } from "../../util/listen.js";
 import { RESOURCES } from "../../kube/resources.js";
-import { identityOf, type KnownObject } from "../../routing/objects/objects.js";
+import type { KnownObject } from "../../routing/objects/kinds.js";
+import { identityOf } from "../../routing/objects/objects.js";
 
 export const LOOPBACK = "127.0.0.1";
 const HOUR_MS = 3_600_000;

@@ -1,9 +1,5 @@
 // The parts of Kubernetes objects that nearhop reads, as they appear in JSON.
 import { SERVICE_NAME_LABEL } from "./keys.js";
-import type { Gateway, GatewayClass, GatewayRoute, ReferenceGrant } from "../routes/gateway.js";
-import type { HTTPProxy } from "../routes/http-proxy.js";
-import type { IngressRoute } from "../routes/ingress-route.js";
-import type { VirtualServer } from "../routes/virtual-server.js";
 
 export type StringMap = Readonly<Record<string, string>>;
 
@@ -157,34 +153,6 @@ export interface NetworkPolicy extends KubeObject<"NetworkPolicy"> {
 }
 
 export type Node = KubeObject<"Node">;
-
-export interface ObjectOfKind {
-  ConfigMap: ConfigMap;
-  DaemonSet: Workload<"DaemonSet">;
-  Deployment: Workload<"Deployment">;
-  EndpointSlice: EndpointSlice;
-  Gateway: Gateway;
-  GatewayClass: GatewayClass;
-  GRPCRoute: GatewayRoute<"GRPCRoute">;
-  HTTPProxy: HTTPProxy;
-  HTTPRoute: GatewayRoute<"HTTPRoute">;
-  Ingress: Ingress;
-  IngressClass: IngressClass;
-  IngressClassParameters: IngressClassParameters;
-  IngressRoute: IngressRoute;
-  Namespace: KubeObject<"Namespace">;
-  NetworkPolicy: NetworkPolicy;
-  Node: Node;
-  Pod: Pod;
-  ReferenceGrant: ReferenceGrant;
-  Service: Service;
-  StatefulSet: Workload<"StatefulSet">;
-  VirtualServer: VirtualServer<"VirtualServer">;
-  VirtualServerRoute: VirtualServer<"VirtualServerRoute">;
-}
-
-export type Kind = keyof ObjectOfKind;
-export type KnownObject = ObjectOfKind[Kind];
 
 export interface NamespacedName {
   namespace: string;

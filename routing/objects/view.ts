@@ -1,5 +1,6 @@
 import type { ClientNode } from "../topology/endpoint-choice.js";
-import type { EndpointSlice, Kind, ObjectOfKind } from "./objects.js";
+import type { Kind, ObjectOfKind } from "./kinds.js";
+import type { EndpointSlice } from "./objects.js";
 import type { RouteObject } from "../routes/index.js";
 
 /** Read access to a cluster's objects, whether they come from watches, one listing or files. */

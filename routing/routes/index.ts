@@ -1,11 +1,11 @@
 import { groupBy } from "../../util/collections.js";
-import type { KubeObject, ObjectOfKind } from "../objects/objects.js";
-import { gatewayRoute } from "./gateway.js";
-import { httpProxy } from "./http-proxy.js";
-import { ingressRoute } from "./ingress-route.js";
+import type { Ingress, KubeObject } from "../objects/objects.js";
+import { gatewayRoute, type GatewayRoute } from "./gateway.js";
+import { httpProxy, type HTTPProxy } from "./http-proxy.js";
+import { ingressRoute, type IngressRoute } from "./ingress-route.js";
 import { ingress } from "./ingress.js";
 import type { Backend, RouteKind } from "./route-kind.js";
-import { virtualServer } from "./virtual-server.js";
+import { virtualServer, type VirtualServer } from "./virtual-server.js";
 
 export type { Backend };
 
@@ -20,7 +20,14 @@ const READERS = {
 };
 
 /** An object that sends requests to Services. */
-export type RouteObject = ObjectOfKind[keyof typeof READERS];
+export type RouteObject =
+  | Ingress
+  | GatewayRoute<"HTTPRoute">
+  | GatewayRoute<"GRPCRoute">
+  | IngressRoute
+  | VirtualServer<"VirtualServer">
+  | VirtualServer<"VirtualServerRoute">
+  | HTTPProxy;
 
 export const ROUTE_KINDS = Object.keys(READERS) as RouteObject["kind"][];
 

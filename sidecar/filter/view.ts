@@ -2,12 +2,12 @@
 import { sortedBy } from "../../util/collections.js";
 import type { ClientNode } from "../../routing/topology/endpoint-choice.js";
 import { POLICY } from "../../routing/objects/keys.js";
+import type { KnownObject } from "../../routing/objects/kinds.js";
 import {
   annotationOf,
   namespaceOf,
   serviceKeyOf,
   type EndpointSlice,
-  type KnownObject,
   type KubeObject,
   type Service,
 } from "../../routing/objects/objects.js";

@@ -6,12 +6,8 @@ import {
   type ServiceEndpoint,
 } from "../../routing/topology/endpoint-choice.js";
 import { hasForeignHints } from "../../routing/topology/locality.js";
-import {
-  namespaceOf,
-  serviceKeyOf,
-  type KnownObject,
-  type ServicePort,
-} from "../../routing/objects/objects.js";
+import type { KnownObject } from "../../routing/objects/kinds.js";
+import { namespaceOf, serviceKeyOf, type ServicePort } from "../../routing/objects/objects.js";
 import { ProxyRouteTable, type ProxyBackend } from "../../routing/plan/sidecars/proxy-route-table.js";
 import type { Upstream } from "../forwarding/upstream.js";
 import type { SidecarState } from "../state.js";

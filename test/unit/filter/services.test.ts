@@ -1,5 +1,6 @@
 import { expect, test } from "@jest/globals";
-import type { KnownObject, StringMap } from "../../../routing/objects/objects.js";
+import type { KnownObject } from "../../../routing/objects/kinds.js";
+import type { StringMap } from "../../../routing/objects/objects.js";
 import {
   configMap,
   controllerPod,

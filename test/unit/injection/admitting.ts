@@ -4,7 +4,7 @@ import { reviewPod } from "../../../admission/webhook/pod.js";
 import { fixedClusterState } from "../../../admission/cluster-state.js";
 import { ObjectCache } from "../../../kube/cache.js";
 import { trim } from "../../../kube/trim.js";
-import type { KnownObject } from "../../../routing/objects/objects.js";
+import type { KnownObject } from "../../../routing/objects/kinds.js";
 import { sidecarStatuses } from "../../../routing/plan/sidecars/status.js";
 import { OPTIONS } from "../routing/planning.js";
 

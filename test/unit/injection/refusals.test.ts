@@ -1,5 +1,6 @@
 import { describe, expect, test } from "@jest/globals";
-import type { KnownObject, StringMap } from "../../../routing/objects/objects.js";
+import type { KnownObject } from "../../../routing/objects/kinds.js";
+import type { StringMap } from "../../../routing/objects/objects.js";
 import { NGINX } from "../routing/installs.js";
 import { configMap, ingress, ingressClass, service } from "../support/objects.js";
 import { admit, deploymentOf, started, statusesOf, type Circumstances } from "./admitting.js";

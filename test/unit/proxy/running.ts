@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { expect } from "@jest/globals";
 import { OBJECTS } from "../../../examples/demo/proxy-cluster.js";
 import { StandInApi } from "../../../examples/demo/stand-in-api.js";
-import type { KnownObject } from "../../../routing/objects/objects.js";
+import type { KnownObject } from "../../../routing/objects/kinds.js";
 import { afterTest, ask, closedPort, HOST, recorder, until } from "../forwarding/loopback.js";
 import { startCli } from "../support/cli.js";
 

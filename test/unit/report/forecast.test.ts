@@ -1,5 +1,5 @@
 import { describe, expect, test } from "@jest/globals";
-import type { KnownObject } from "../../../routing/objects/objects.js";
+import type { KnownObject } from "../../../routing/objects/kinds.js";
 import { NGINX } from "../routing/installs.js";
 import { controllerPod, HOSTNAME, ingress, service } from "../support/objects.js";
 import { audit, reportOf, traffic } from "./auditing.js";

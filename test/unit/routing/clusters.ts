@@ -1,7 +1,8 @@
 // Generated clusters: few names and mostly harmless objects, so that routes meet and groups get switched.
 import fc from "fast-check";
 import type { PlanOptions } from "../../../routing/plan/resolve.js";
-import type { Ingress, KnownObject, Service, StringMap } from "../../../routing/objects/objects.js";
+import type { KnownObject } from "../../../routing/objects/kinds.js";
+import type { Ingress, Service, StringMap } from "../../../routing/objects/objects.js";
 import { distributionsOfVersion } from "../../../routing/topology/topology-keys.js";
 import * as build from "../support/objects.js";
 import { HAPROXY, IDS, INSTALLS, NGINX, TRAEFIK, type Id } from "./installs.js";

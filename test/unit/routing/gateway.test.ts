@@ -1,5 +1,6 @@
 import { describe, expect, test } from "@jest/globals";
-import type { KnownObject, StringMap } from "../../../routing/objects/objects.js";
+import type { KnownObject } from "../../../routing/objects/kinds.js";
+import type { StringMap } from "../../../routing/objects/objects.js";
 import { controllerPod, ingress } from "../support/objects.js";
 import { install, INSTALLS, TRAEFIK } from "./installs.js";
 import { ACCEPT, nearService, outcomeOf, planOf, POLICY, summaryOf, verdictsOf } from "./planning.js";

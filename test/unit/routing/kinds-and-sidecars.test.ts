@@ -1,7 +1,7 @@
 // What the sidecars make of the route kinds besides Ingress.
 import { describe, expect, test } from "@jest/globals";
 import { ObjectCache } from "../../../kube/cache.js";
-import type { KnownObject } from "../../../routing/objects/objects.js";
+import type { KnownObject } from "../../../routing/objects/kinds.js";
 import { whyUnfiltered } from "../../../routing/plan/sidecars/filtering.js";
 import { ProxyRouteTable } from "../../../routing/plan/sidecars/proxy-route-table.js";
 import { ControllerDiscovery } from "../../../routing/discovery/controller-discovery.js";

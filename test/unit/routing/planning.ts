@@ -2,7 +2,8 @@
 import { ObjectCache } from "../../../kube/cache.js";
 import type { PlanOptions } from "../../../routing/plan/resolve.js";
 import { applyEdit, type Edit } from "../../../routing/plan/edits.js";
-import type { KnownObject, Service, StringMap } from "../../../routing/objects/objects.js";
+import type { KnownObject } from "../../../routing/objects/kinds.js";
+import type { Service, StringMap } from "../../../routing/objects/objects.js";
 import { plan, type Plan, type PlannedRoute } from "../../../routing/plan/plan.js";
 import { service, type ServiceOptions } from "../support/objects.js";
 

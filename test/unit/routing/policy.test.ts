@@ -1,5 +1,6 @@
 import { describe, expect, test } from "@jest/globals";
-import type { KnownObject, StringMap } from "../../../routing/objects/objects.js";
+import type { KnownObject } from "../../../routing/objects/kinds.js";
+import type { StringMap } from "../../../routing/objects/objects.js";
 import type { Policy } from "../../../routing/plan/policy.js";
 import { endpoint, ingress, namespace, service, slice, ZONE } from "../support/objects.js";
 import { install, NGINX, oneRoute } from "./installs.js";

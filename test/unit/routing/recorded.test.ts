@@ -4,7 +4,7 @@ import { describe, expect, test } from "@jest/globals";
 import { ObjectCache } from "../../../kube/cache.js";
 import { readManifests } from "../../../files/index.js";
 import { listChoices } from "../../../routing/topology/choices.js";
-import type { KnownObject } from "../../../routing/objects/objects.js";
+import type { KnownObject } from "../../../routing/objects/kinds.js";
 import { changesOf, outcomeIn, planOf } from "./planning.js";
 
 const fixture = (path: string): string => fileURLToPath(new URL(`fixtures/${path}`, import.meta.url));

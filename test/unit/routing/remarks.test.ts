@@ -1,6 +1,7 @@
 // Reasons that accompany a verdict and never change it.
 import { expect, test } from "@jest/globals";
-import type { Endpoint, KnownObject } from "../../../routing/objects/objects.js";
+import type { KnownObject } from "../../../routing/objects/kinds.js";
+import type { Endpoint } from "../../../routing/objects/objects.js";
 import { configMap, controllerPod, endpoint, slice, workloadOf } from "../support/objects.js";
 import {
   HAPROXY,

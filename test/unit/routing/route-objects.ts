@@ -1,5 +1,6 @@
 // Builders for the route kinds besides Ingress. By default shop/web routes to Service shop/web:80.
-import type { KnownObject, Metadata } from "../../../routing/objects/objects.js";
+import type { KnownObject } from "../../../routing/objects/kinds.js";
+import type { Metadata } from "../../../routing/objects/objects.js";
 
 type Meta = Partial<Metadata>;
 type Fields = Record<string, unknown>;

@@ -1,6 +1,7 @@
 import { expect, test } from "@jest/globals";
 import { ObjectCache } from "../../../kube/cache.js";
-import type { KnownObject, Service } from "../../../routing/objects/objects.js";
+import type { KnownObject } from "../../../routing/objects/kinds.js";
+import type { Service } from "../../../routing/objects/objects.js";
 import { plan } from "../../../routing/plan/plan.js";
 import { predict } from "../../../commands/trace/prediction.js";
 import { applied, OPTIONS } from "../routing/planning.js";
