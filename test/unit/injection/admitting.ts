@@ -32,7 +32,7 @@ export function admit(object: FullPod, { objects, minor = 34, settings, request 
   const injection = settings === null ? undefined : { ...SETTINGS, ...settings };
   const cluster = {
     ...fixedClusterState(new ObjectCache(objects), OPTIONS, { minor, injection }),
-    announce: (subject: object, text: object) => void events.push({ ...subject, ...text }),
+    recordEvent: (subject: object, text: object) => void events.push({ ...subject, ...text }),
   };
   const review = { uid: "1", operation: "CREATE", namespace: "ingress", object, ...request };
   const { edited, warnings } = reviewPod(review, cluster, { edits: uncounted, skips: uncounted } as never);

@@ -62,7 +62,7 @@ describe.each([...FILTERED.map((chart) => [chart, "filter"]), ...PROXIED.map(([c
     test("tells the sidecar enough to know its controller and class", () => {
       const told = identityFrom(variablesOf(sidecar!), "ingress");
       const real = processesOf(original)[0];
-      expect(processesOf(told.pod!)).toMatchObject([{ controller: { id: chart }, claim: real?.claim }]);
+      expect(processesOf(told.pod!)).toMatchObject([{ controller: { id: chart }, classSelector: real?.classSelector }]);
       expect(told).toMatchObject({ serverNamespace: "nearhop", defaultPolicy: "auto" });
     });
   },
