@@ -10,23 +10,13 @@ import { localityOf } from "../../routing/topology/locality.js";
 import { formatMark, ownEditsOf } from "../../routing/plan/mark.js";
 import { annotationOf, identityOf, namespaceOf, type Service } from "../../routing/objects/objects.js";
 import { plan, type PlannedRoute } from "../../routing/plan/plan.js";
-import type { Reason, ReasonCode } from "../../routing/plan/reasons.js";
+import { traitsOf, type Reason } from "../../routing/plan/reasons.js";
 import { backendsOf } from "../../routing/routes/index.js";
 import { scopeAround } from "../../routing/plan/scope.js";
 import { FINDINGS } from "../../routing/plan/verdict.js";
 import type { Metrics } from "../metrics.js";
 import type { Mutation, ReviewRequest } from "./review.js";
 import type { ClusterState } from "../cluster-state.js";
-
-/** Mistakes in what the user wrote, worth a warning whatever the verdict. */
-const MISTAKES: readonly ReasonCode[] = ["bad-annotation", "bad-topology-keys", "switch-on-wrong-object"];
-/** True of the route, but no news to whoever writes it. */
-const UNREMARKABLE: readonly ReasonCode[] = [
-  "dials-pods",
-  "distribution-missing",
-  "through-service",
-  "settings-unknown",
-];
 
 export async function reviewIngressOrService(
   request: ReviewRequest,
@@ -117,9 +107,10 @@ function optionsFor(
 
 function warningsFor(object: IngressOrService, edit: Edit | undefined, routes: PlannedRoute[]): string[] {
   const isWorthSaying = ({ verdict }: PlannedRoute, { code }: Reason): boolean => {
-    if (MISTAKES.includes(code)) return true;
-    if (code === "pooled-connections" || code === "lost-health-checks") return edit !== undefined;
-    return FINDINGS.includes(verdict) && !UNREMARKABLE.includes(code);
+    const { category, warn } = traitsOf(code);
+    if (category === "mistake") return true;
+    if (warn === "with-edit") return edit !== undefined;
+    return warn !== "never" && FINDINGS.includes(verdict);
   };
   const reasons = [
     ...(object.kind === "Service" ? localityOf(object, [], []).notes : []),

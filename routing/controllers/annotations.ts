@@ -1,6 +1,6 @@
 // What the controllers' files share for reading annotations and ConfigMap keys.
 import { annotationOf, identityOf, type KubeObject, type StringMap } from "../objects/objects.js";
-import type { Blocker, TradeOff } from "../plan/reasons.js";
+import { traitsOf, type Blocker, type TradeOff } from "../plan/reasons.js";
 import type { Controller, Hazard, RouteContext, SwitchSetting } from "./controller.js";
 import { goBoolean } from "./flags.js";
 
@@ -34,18 +34,13 @@ export interface HazardRule extends Pick<Hazard, "isPerPodLimit" | "effect"> {
   when?: (value: string) => boolean;
 }
 
-const CONSEQUENCES: Partial<Record<Blocker | TradeOff, string>> = {
-  "sticky-sessions": "pins clients to pods, and the ClusterIP would hide the pods",
-  "tuned-balancing": "tunes balancing, retries or limits for each pod, and the ClusterIP would count as one",
-  "long-lived-connections":
-    "keeps few, long connections, and each would stay on one pod behind the ClusterIP",
-  "fallback-backend": "takes over when the Service has no endpoints, and a ClusterIP never looks empty",
-  "blue-green": "picks pods by label, and the ClusterIP is no pod",
-  "pod-only-health-check": "checks a port that the ClusterIP does not have",
-};
-
 export function hazardAt(where: string, { code, isPerPodLimit, effect }: Omit<HazardRule, "names">): Hazard {
-  return { code, message: `${where} ${CONSEQUENCES[code] ?? "is in the way"}.`, isPerPodLimit, effect };
+  return {
+    code,
+    message: `${where} ${traitsOf(code).consequence ?? "is in the way"}.`,
+    isPerPodLimit,
+    effect,
+  };
 }
 
 export function findHazards(rules: readonly HazardRule[], lookup: Lookup): Hazard[] {

@@ -1,110 +1,225 @@
-export const BLOCKERS = [
-  "headless",
-  "external-name",
-  "service-missing",
-  "port-not-on-service",
-  "blue-green",
-  "pod-only-health-check",
-  "controller-too-old",
-] as const;
+export type ReasonCategory =
+  | "blocker" // Holds a switch back, and nothing overrides it.
+  | "trade-off" // Holds a switch back until nearhop.dev/accept names it.
+  | "cause" // Says why a route has its verdict.
+  | "mistake" // Is in what the user wrote, so the webhook warns of it whatever the verdict.
+  | "general" // Is true of a controller or a cluster more than of a route, so a report says it once.
+  | "advice" // Names another way to fix the route.
+  | "gain" // Says what a fix would gain.
+  | "controller-cost" // Is a price of locality that reads the same for every route of a controller.
+  | "cost" // Is a price of locality for this route.
+  | "injection"; // Says whether a workload has its sidecar, and why not.
 
-export const TRADE_OFFS = [
-  "sticky-sessions",
-  "client-ip-affinity",
-  "local-black-hole",
-  "long-lived-connections",
-  "fallback-backend",
-  "tuned-balancing",
-] as const;
+export interface ReasonTraits {
+  category: ReasonCategory;
+  /** What to do about it. */
+  action?: string;
+  /** When the webhook warns of it. By default it does so for a route whose verdict is a finding. */
+  warn?: "never" | "with-edit";
+  /** A route's edits spell out the action. */
+  isFixedByEdits?: boolean;
+  /** For a hazard that a setting causes: the rest of a sentence that starts with that setting. */
+  consequence?: string;
+  /** A hazard that comes from hiding pods, and so holds for the filter too. */
+  needsEveryPod?: boolean;
+  /** A hazard that does not arise when the proxy sidecar dials. */
+  isHarmlessToProxy?: boolean;
+  /** A refusal of the proxy sidecar that no setting of nearhop's gets round. */
+  rulesOutProxy?: boolean;
+}
 
-export type Blocker = (typeof BLOCKERS)[number];
-export type TradeOff = (typeof TRADE_OFFS)[number];
+const accept = (code: string): string => `To accept this trade-off, set nearhop.dev/accept: ${code}.`;
 
-const accept = (code: TradeOff): string => `To accept this trade-off, set nearhop.dev/accept: ${code}.`;
+/** A row for every reason code. Each has a heading in docs/reasons.md. */
+const REASONS = {
+  headless: {
+    category: "blocker",
+    action: "Leave the switch off, or route to a Service that has a ClusterIP.",
+    isHarmlessToProxy: true,
+  },
+  "external-name": {
+    category: "blocker",
+    action: "Leave the switch off, or route to a Service that has a ClusterIP.",
+  },
+  "service-missing": {
+    category: "blocker",
+    action: "Create the Service, correct its name, or add its file to the audit.",
+  },
+  "port-not-on-service": { category: "blocker", action: "Name one of the Service's own ports in the route." },
+  "blue-green": {
+    category: "blocker",
+    action: "Leave the switch off, or split traffic between two Services instead.",
+    needsEveryPod: true,
+    consequence: "picks pods by label, and the ClusterIP is no pod",
+  },
+  "pod-only-health-check": {
+    category: "blocker",
+    action: "Expose that port on the Service, or check the serving port.",
+    consequence: "checks a port that the ClusterIP does not have",
+  },
+  "controller-too-old": { category: "blocker", action: "Upgrade the controller.", isHarmlessToProxy: true },
 
-/** Every reason code, with what to do about it. Each has a heading in docs/reasons.md. */
-const ACTIONS = {
-  headless: "Leave the switch off, or route to a Service that has a ClusterIP.",
-  "external-name": "Leave the switch off, or route to a Service that has a ClusterIP.",
-  "service-missing": "Create the Service, correct its name, or add its file to the audit.",
-  "port-not-on-service": "Name one of the Service's own ports in the route.",
-  "blue-green": "Leave the switch off, or split traffic between two Services instead.",
-  "pod-only-health-check": "Expose that port on the Service, or check the serving port.",
-  "controller-too-old": "Upgrade the controller.",
-  "sticky-sessions": accept("sticky-sessions"),
-  "client-ip-affinity": accept("client-ip-affinity"),
-  "local-black-hole": `Prefer trafficDistribution: PreferSameNode. ${accept("local-black-hole")}`,
-  "long-lived-connections": accept("long-lived-connections"),
-  "fallback-backend": accept("fallback-backend"),
-  "tuned-balancing": accept("tuned-balancing"),
-  "shared-switch": "Resolve that route, or give this one its own Ingress and Service.",
-  "switch-value-invalid": 'Write "true" or "false", or remove the annotation.',
-  "mark-unreadable": "Upgrade nearhop, or remove that annotation by hand.",
-  "removed-by-hand": "Apply the file again, with the value or without it.",
-  "controller-unknown": "Set a class, add its IngressClass, or annotate that with nearhop.dev/controller.",
-  "controller-ambiguous": "Name one class, or annotate the IngressClass with nearhop.dev/controller.",
-  "reference-not-granted": "Allow the reference, or add the file that does to the audit.",
-  "controller-guessed": "Add the IngressClass or the controller's workload to be sure.",
-  "settings-unknown": "Check by hand that none of them conflicts.",
-  "policy-never": undefined,
-  "switch-off": undefined,
-  "bad-annotation": "Correct the annotation.",
-  "bad-topology-keys": "Correct the annotation.",
-  "topology-keys-field": "nearhop fix moves the keys to the annotation nearhop.dev/topology-keys.",
-  "no-locality": undefined,
-  "through-service": undefined,
-  "native-routing": undefined,
-  "native-routing-partial": undefined,
-  "dials-pods": "Make the listed edits.",
-  "distribution-missing": "Make the listed edits.",
-  "not-adopted": "Run nearhop fix --apply, or set nearhop.dev/policy: auto on it.",
-  "namespace-excluded":
-    "Run nearhop fix --apply, or take it out of the chart value webhook.excludedNamespaces.",
-  "out-of-reach": undefined,
-  "no-switch": undefined,
-  "own-setting": "Change that by hand.",
-  "keys-not-enforced": undefined,
-  "switch-on-wrong-object": "Remove the misplaced switch.",
-  "switch-of-other-controller": "Remove the other controller's switch, or check the route's class.",
-  "pooled-connections": "Have the backend close its connections when it turns unready.",
-  "lost-health-checks": "Give the backend a readiness probe that fails quickly.",
-  "slow-updates": "Give the backend a preStop hook of 5 s or more.",
-  "auto-no-hints": "Replace the Auto annotation with trafficDistribution.",
-  "hints-missing": "Label every node with topology.kubernetes.io/zone.",
-  "service-proxy-ignores-topology": "Turn that setting on.",
-  "service-proxy-unknown": "Check that it honours EndpointSlice hints.",
-  "no-gain": undefined,
-  overload: "Spread the backend's pods as the controller's are.",
-  "single-near-pod": "Add a near pod.",
-  "controllers-in-one-zone": "Spread the controller's pods over the zones.",
-  unserved: "Run a backend near every controller pod, or allow a fallback.",
-  sidecar: undefined,
-  "filter-would-do": undefined,
-  "proxy-would-do": undefined,
-  "no-sidecar-fits": undefined,
-  paused: "Run nearhop resume.",
-  "filter-skips": undefined,
-  "proxy-skips": undefined,
-  "switch-bypasses-filter": "Remove the switch to let the filter act.",
-  "sidecar-injected": undefined,
-  "sidecar-not-restarted": "Restart the workload.",
-  "sidecar-mode-invalid": "Correct the label.",
-  "service-account-not-listed": "Add it to the chart value sidecar.serviceAccounts.",
-  "cluster-too-old": "Upgrade to 1.29 or later.",
-  "windows-pod": "Remove the label.",
-  "controller-not-recognised": "Annotate the pod template with nearhop.dev/controller.",
-  "sidecar-conflict": "Rename the container, or pick another port with nearhop.dev/sidecar-port.",
-  "filter-unsupported": "Use the proxy sidecar.",
-  "api-server-named": "Let the controller use its pod's service account.",
-  "no-http-port": "Name the controller's plain HTTP port http.",
-  "host-network": "Use the filter sidecar.",
-  "proxy-protocol": "Use the filter sidecar.",
-  "port-number-in-use": "Refer to the port by its name.",
-  "source-allow-list": "Use the filter sidecar.",
-} satisfies Record<Blocker | TradeOff, string> & Record<string, string | undefined>;
+  "sticky-sessions": {
+    category: "trade-off",
+    action: accept("sticky-sessions"),
+    needsEveryPod: true,
+    consequence: "pins clients to pods, and the ClusterIP would hide the pods",
+  },
+  "client-ip-affinity": { category: "trade-off", action: accept("client-ip-affinity") },
+  "local-black-hole": {
+    category: "trade-off",
+    action: `Prefer trafficDistribution: PreferSameNode. ${accept("local-black-hole")}`,
+    needsEveryPod: true,
+  },
+  "long-lived-connections": {
+    category: "trade-off",
+    action: accept("long-lived-connections"),
+    consequence: "keeps few, long connections, and each would stay on one pod behind the ClusterIP",
+  },
+  "fallback-backend": {
+    category: "trade-off",
+    action: accept("fallback-backend"),
+    consequence: "takes over when the Service has no endpoints, and a ClusterIP never looks empty",
+  },
+  "tuned-balancing": {
+    category: "trade-off",
+    action: accept("tuned-balancing"),
+    consequence: "tunes balancing, retries or limits for each pod, and the ClusterIP would count as one",
+  },
 
-export type ReasonCode = keyof typeof ACTIONS;
-export const REASON_CODES = Object.keys(ACTIONS) as ReasonCode[];
+  "shared-switch": {
+    category: "cause",
+    action: "Resolve that route, or give this one its own Ingress and Service.",
+  },
+  "switch-value-invalid": { category: "cause", action: 'Write "true" or "false", or remove the annotation.' },
+  "mark-unreadable": { category: "cause", action: "Upgrade nearhop, or remove that annotation by hand." },
+  "removed-by-hand": { category: "cause", action: "Apply the file again, with the value or without it." },
+  "controller-unknown": {
+    category: "cause",
+    action: "Set a class, add its IngressClass, or annotate that with nearhop.dev/controller.",
+  },
+  "controller-ambiguous": {
+    category: "cause",
+    action: "Name one class, or annotate the IngressClass with nearhop.dev/controller.",
+  },
+  "reference-not-granted": {
+    category: "cause",
+    action: "Allow the reference, or add the file that does to the audit.",
+  },
+  "policy-never": { category: "cause" },
+  "switch-off": { category: "cause" },
+  "topology-keys-field": {
+    category: "cause",
+    action: "nearhop fix moves the keys to the annotation nearhop.dev/topology-keys.",
+  },
+  "no-locality": { category: "cause" },
+  "through-service": { category: "cause", warn: "never" },
+  "native-routing": { category: "cause" },
+  "native-routing-partial": { category: "cause" },
+  "dials-pods": { category: "cause", action: "Make the listed edits.", warn: "never", isFixedByEdits: true },
+  "distribution-missing": {
+    category: "cause",
+    action: "Make the listed edits.",
+    warn: "never",
+    isFixedByEdits: true,
+  },
+  "not-adopted": {
+    category: "cause",
+    action: "Run nearhop fix --apply, or set nearhop.dev/policy: auto on it.",
+  },
+  "namespace-excluded": {
+    category: "cause",
+    action: "Run nearhop fix --apply, or take it out of the chart value webhook.excludedNamespaces.",
+  },
+  "out-of-reach": { category: "cause" },
+  "no-switch": { category: "cause" },
+  "keys-not-enforced": { category: "cause" },
+  "switch-of-other-controller": {
+    category: "cause",
+    action: "Remove the other controller's switch, or check the route's class.",
+  },
+  "auto-no-hints": { category: "cause", action: "Replace the Auto annotation with trafficDistribution." },
+  "hints-missing": { category: "cause", action: "Label every node with topology.kubernetes.io/zone." },
+  sidecar: { category: "cause" },
+  "no-sidecar-fits": { category: "cause" },
+  paused: { category: "cause", action: "Run nearhop resume." },
+  "filter-skips": { category: "cause" },
+  "proxy-skips": { category: "cause" },
+  "switch-bypasses-filter": { category: "cause", action: "Remove the switch to let the filter act." },
+
+  "bad-annotation": { category: "mistake", action: "Correct the annotation." },
+  "bad-topology-keys": { category: "mistake", action: "Correct the annotation." },
+  "switch-on-wrong-object": { category: "mistake", action: "Remove the misplaced switch." },
+
+  "controller-guessed": {
+    category: "general",
+    action: "Add the IngressClass or the controller's workload to be sure.",
+  },
+  "settings-unknown": {
+    category: "general",
+    action: "Check by hand that none of them conflicts.",
+    warn: "never",
+  },
+  "service-proxy-ignores-topology": { category: "general", action: "Turn that setting on." },
+  "service-proxy-unknown": { category: "general", action: "Check that it honours EndpointSlice hints." },
+
+  "own-setting": { category: "advice", action: "Change that by hand." },
+  "filter-would-do": { category: "advice" },
+  "proxy-would-do": { category: "advice" },
+
+  "no-gain": { category: "gain" },
+
+  "pooled-connections": {
+    category: "controller-cost",
+    action: "Have the backend close its connections when it turns unready.",
+    warn: "with-edit",
+  },
+  "lost-health-checks": {
+    category: "controller-cost",
+    action: "Give the backend a readiness probe that fails quickly.",
+    warn: "with-edit",
+  },
+  "slow-updates": { category: "controller-cost", action: "Give the backend a preStop hook of 5 s or more." },
+
+  overload: { category: "cost", action: "Spread the backend's pods as the controller's are." },
+  "single-near-pod": { category: "cost", action: "Add a near pod." },
+  "controllers-in-one-zone": { category: "cost", action: "Spread the controller's pods over the zones." },
+  unserved: { category: "cost", action: "Run a backend near every controller pod, or allow a fallback." },
+
+  "sidecar-injected": { category: "injection" },
+  "sidecar-not-restarted": { category: "injection", action: "Restart the workload." },
+  "sidecar-mode-invalid": { category: "injection", action: "Correct the label." },
+  "service-account-not-listed": {
+    category: "injection",
+    action: "Add it to the chart value sidecar.serviceAccounts.",
+  },
+  "cluster-too-old": { category: "injection", action: "Upgrade to 1.29 or later." },
+  "windows-pod": { category: "injection", action: "Remove the label.", rulesOutProxy: true },
+  "controller-not-recognised": {
+    category: "injection",
+    action: "Annotate the pod template with nearhop.dev/controller.",
+  },
+  "sidecar-conflict": {
+    category: "injection",
+    action: "Rename the container, or pick another port with nearhop.dev/sidecar-port.",
+  },
+  "filter-unsupported": { category: "injection", action: "Use the proxy sidecar." },
+  "api-server-named": { category: "injection", action: "Let the controller use its pod's service account." },
+  "no-http-port": { category: "injection", action: "Name the controller's plain HTTP port http." },
+  "host-network": { category: "injection", action: "Use the filter sidecar.", rulesOutProxy: true },
+  "proxy-protocol": { category: "injection", action: "Use the filter sidecar.", rulesOutProxy: true },
+  "port-number-in-use": { category: "injection", action: "Refer to the port by its name." },
+  "source-allow-list": { category: "injection", action: "Use the filter sidecar.", rulesOutProxy: true },
+} satisfies Record<string, ReasonTraits>;
+
+export type ReasonCode = keyof typeof REASONS;
+export const REASON_CODES = Object.keys(REASONS) as ReasonCode[];
+
+type CodeIn<Category extends ReasonCategory> = {
+  [Code in ReasonCode]: (typeof REASONS)[Code]["category"] extends Category ? Code : never;
+}[ReasonCode];
+export type Blocker = CodeIn<"blocker">;
+export type TradeOff = CodeIn<"trade-off">;
 
 export interface Reason<Code extends ReasonCode = ReasonCode> {
   code: Code;
@@ -114,8 +229,12 @@ export interface Reason<Code extends ReasonCode = ReasonCode> {
   action?: string;
 }
 
+export function traitsOf(code: ReasonCode): ReasonTraits {
+  return REASONS[code];
+}
+
 export function actionFor(code: ReasonCode): string | undefined {
-  return ACTIONS[code];
+  return traitsOf(code).action;
 }
 
 export function docsAnchorFor(code: ReasonCode): string {
@@ -123,5 +242,5 @@ export function docsAnchorFor(code: ReasonCode): string {
 }
 
 export function isTradeOff(code: string): code is TradeOff {
-  return (TRADE_OFFS as readonly string[]).includes(code);
+  return Object.hasOwn(REASONS, code) && traitsOf(code as ReasonCode).category === "trade-off";
 }

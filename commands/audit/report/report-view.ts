@@ -2,7 +2,7 @@
 import { groupBy, uniqueBy } from "../../../util/collections.js";
 import { describeEdit, type Edit } from "../../../routing/plan/edits.js";
 import { percent } from "../forecast/warnings.js";
-import type { ReasonCode } from "../../../routing/plan/reasons.js";
+import { traitsOf, type ReasonCategory } from "../../../routing/plan/reasons.js";
 import { FINDINGS, VERDICTS } from "../../../routing/plan/verdict.js";
 import { plural } from "../../io.js";
 import type { NowAndAfter, RouteEstimate } from "./estimates.js";
@@ -18,26 +18,6 @@ export interface RouteRow {
   todo: string[];
 }
 
-/** True of a controller or a cluster more than of a route, and so said once. */
-const GENERAL: readonly ReasonCode[] = [
-  "settings-unknown",
-  "controller-guessed",
-  "service-proxy-unknown",
-  "service-proxy-ignores-topology",
-];
-/** These read the same for every route of a controller. */
-const CONTROLLER_COSTS: readonly ReasonCode[] = ["pooled-connections", "lost-health-checks", "slow-updates"];
-const COSTS: readonly ReasonCode[] = [
-  ...CONTROLLER_COSTS,
-  "overload",
-  "single-near-pod",
-  "controllers-in-one-zone",
-  "unserved",
-];
-const ADVICE: readonly ReasonCode[] = ["filter-would-do", "proxy-would-do", "own-setting"];
-/** Their action is spelt out by the edits themselves. */
-const EDITED: readonly ReasonCode[] = ["dials-pods", "distribution-missing"];
-
 const UNITS = [
   ["PB", 1e15],
   ["TB", 1e12],
@@ -45,6 +25,11 @@ const UNITS = [
 ] as const;
 
 export const VERDICT_ORDER = [...FINDINGS, ...VERDICTS.filter((verdict) => !FINDINGS.includes(verdict))];
+
+const isIn =
+  (...categories: ReasonCategory[]) =>
+  ({ code }: ReportedReason): boolean =>
+    categories.includes(traitsOf(code).category);
 
 export function sentenceOf({ code, message, action }: ReportedReason): string {
   return `${message}${action ? ` ${action}` : ""} [${code}]`;
@@ -91,7 +76,7 @@ function gainOf({ reasons, forecast, rank }: ReportedRoute): string[] {
   if (!forecast) return [];
   const { leavesZone, leavesNode, busiestPod } = forecast;
   const shares = `Estimate: ${changeOf(leavesZone)} leave the zone, ${changeOf(leavesNode)} the node; busiest pod ${changeOf(busiestPod)}.`;
-  const noGain = reasons.find(({ code }) => code === "no-gain");
+  const noGain = reasons.find(isIn("gain"));
   if (noGain) return [`Nothing. ${noGain.message}`, shares];
   return rank ? [...savingOf(forecast), shares] : [shares];
 }
@@ -106,7 +91,7 @@ function withoutRepeats(advice: string[]): string[] {
 
 /** Nothing about this route, apart from what holds for many, asks for the reader's attention. */
 export function isQuiet({ verdict, reasons }: ReportedRoute): boolean {
-  return verdict !== "unsupported" && reasons.every(({ code, action }) => !action || GENERAL.includes(code));
+  return verdict !== "unsupported" && reasons.filter(({ action }) => action).every(isIn("general"));
 }
 
 export class ReportView {
@@ -153,7 +138,7 @@ export class ReportView {
 
   /** The remarks that hold for many routes, each once. */
   notesOn(routes: ReportedRoute[]): string[] {
-    const general = routes.flatMap(({ reasons }) => reasons.filter(({ code }) => GENERAL.includes(code)));
+    const general = routes.flatMap(({ reasons }) => reasons.filter(isIn("general")));
     return uniqueBy(general, ({ message }) => message).map(sentenceOf);
   }
 
@@ -170,7 +155,7 @@ export class ReportView {
   rowsOf(routes: ReportedRoute[]): RouteRow[] {
     const said = new Set<string>();
     return routes.map((route) => {
-      const own = route.reasons.filter(({ code }) => CONTROLLER_COSTS.includes(code));
+      const own = route.reasons.filter(isIn("controller-cost"));
       const repeated = own.filter((reason) => said.has(sentenceOf(reason)));
       for (const reason of own) said.add(sentenceOf(reason));
       const row = this.rowOf({ ...route, reasons: route.reasons.filter((each) => !repeated.includes(each)) });
@@ -181,21 +166,25 @@ export class ReportView {
 
   rowOf(route: ReportedRoute): RouteRow {
     const { reasons } = route;
-    const among = (codes: readonly ReasonCode[]): ReportedReason[] =>
-      reasons.filter(({ code }) => codes.includes(code));
-    const causes = reasons.filter(({ code }) => ![...GENERAL, ...COSTS, ...ADVICE, "no-gain"].includes(code));
+    const causes = reasons.filter(isIn("blocker", "trade-off", "cause", "mistake", "injection"));
+    const costs = reasons.filter(isIn("controller-cost", "cost"));
     const edits = this.editsFor(route).map((edit) => `On ${nameOf(edit)}, ${describeEdit(edit)}`);
     const actions = causes.flatMap(({ code, action }) =>
-      action && !(EDITED.includes(code) && edits.length > 0) ? action : [],
+      action && !(traitsOf(code).isFixedByEdits && edits.length > 0) ? action : [],
     );
-    const remedies = among(COSTS).flatMap(({ action }) => action ?? []);
+    const remedies = costs.flatMap(({ action }) => action ?? []);
     return {
       route,
       title: `${nameOf(route)} ${targetOf(route)}`,
       why: causes.map(statementOf),
       gain: gainOf(route),
-      cost: among(COSTS).map(statementOf),
-      todo: [...edits, ...new Set(actions), ...among(ADVICE).map(sentenceOf), ...withoutRepeats(remedies)],
+      cost: costs.map(statementOf),
+      todo: [
+        ...edits,
+        ...new Set(actions),
+        ...reasons.filter(isIn("advice")).map(sentenceOf),
+        ...withoutRepeats(remedies),
+      ],
     };
   }
 }

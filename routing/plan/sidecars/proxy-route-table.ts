@@ -15,6 +15,7 @@ import { hostsOf, type Backend, type RouteObject } from "../../routes/index.js";
 import { findPort, isExternalName, isHeadless } from "../../objects/services.js";
 import { localityIn, policyIn, switchedOff, unacceptedHazards, type SidecarContext } from "./context.js";
 import { canonicalHostOf, canonicalPathOf, PathTable } from "./paths.js";
+import { traitsOf } from "../reasons.js";
 import { controllerAnnotationOn, whyNotPlain } from "./proxy-eligibility.js";
 
 /** Where a fronted request goes. */
@@ -37,9 +38,6 @@ interface HostRules {
   paths: PathTable<ProxyRule>;
   obstacle?: string;
 }
-
-/** The switch's hazards that do not arise when the sidecar dials. */
-const HARMLESS = ["headless", "controller-too-old"];
 
 /** Remembers what it works out, so it is made anew when anything but an EndpointSlice changes. */
 export class ProxyRouteTable {
@@ -160,7 +158,7 @@ export class ProxyRouteTable {
     const hazards = route
       ? unacceptedHazards(context, route)
       : serviceHazards({ object, service, backend }).filter(({ code }) => !accepted.includes(code));
-    const hazard = hazards.find(({ code }) => !HARMLESS.includes(code));
+    const hazard = hazards.find(({ code }) => !traitsOf(code).isHarmlessToProxy);
     return hazard && `the route has ${hazard.code}`;
   }
 }
