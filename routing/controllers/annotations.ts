@@ -4,6 +4,9 @@ import { traitsOf, type Blocker, type TradeOff } from "../plan/reasons.js";
 import type { Controller, Hazard, RouteContext, SwitchSetting } from "./controller.js";
 import { goBoolean } from "./flags.js";
 
+/** Any prefix may precede this key, since some controllers let users pick it. */
+export const SERVICE_UPSTREAM_PATTERN = "[a-z0-9.-]+/service-upstream";
+
 /** A value, and in words where it was found. */
 export interface FoundSetting {
   value: string;

@@ -82,6 +82,8 @@ export interface Switch {
   on: "Ingress" | "Service";
   /** The key that nearhop writes. */
   key(settings: ControllerSettings): string;
+  /** Matches every key that nearhop writes or ever wrote for it, as a regular expression that CEL reads too. */
+  keyPattern: string;
   /** The first release that has it. */
   since: string;
   /** The annotation that decides for this route, if there is one. */
@@ -119,7 +121,9 @@ export interface Controller {
   variants?: Readonly<Record<string, Partial<Controller>>>;
   /** In a variant: whether a process with these arguments serves that kind. */
   isEnabled?(flags: Flags): boolean;
-  /** In a variant: whether such a process takes an object of this class. By default its claim decides. */
+  /** In a variant: the class of such an object, where more than its field ingressClassName can name it. */
+  classOf?(object: KubeObject, field: string | undefined): string | undefined;
+  /** In a variant: whether such a process takes an object of this class. By default its class selector decides. */
   takesClass?(flags: Flags, name: string | undefined): boolean;
   /** In a variant: the setting that such a process lacks to use Services in other namespaces. */
   crossNamespaceObstacle?(flags: Flags): string | undefined;
@@ -150,6 +154,16 @@ export interface Controller {
   variablePrefix?: string;
   /** The annotation prefixes that are its own. */
   prefixes: readonly string[];
+  /** The argument that lists other prefixes to read. */
+  prefixFlag?: string;
+  /** The annotations and ConfigMap keys that hold raw configuration, and how that filters by client address. */
+  snippets?: { keys: RegExp; sourceRule: RegExp };
+  /** The annotations that name its middlewares or plugins, which are other objects. */
+  pluginKeys?: RegExp;
+  /** What its chart calls the plain HTTP port, if not "http". */
+  httpPortName?: string;
+  /** The route objects that may inherit settings from this one. */
+  heirsOf?(object: RouteObject, view: ClusterView): RouteObject[];
   /** The argument that names its ConfigMap. */
   configMapFlag?: string;
   /** It also reads the ConfigMap that its IngressClass names as parameters. */

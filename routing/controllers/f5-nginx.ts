@@ -14,6 +14,7 @@ import {
 } from "./annotations.js";
 import type { Controller, RouteContext } from "./controller.js";
 import { isOlderThan } from "./images.js";
+import { NGINX_SNIPPETS } from "./shared/nginx.js";
 
 const KEY = "nginx.org/use-cluster-ip";
 const HEADERS = "nginx.org/proxy-set-headers";
@@ -38,7 +39,7 @@ function rulesFor(service: string): HazardRule[] {
   ];
 }
 
-export function isMaster(object: KubeObject): boolean {
+function isMaster(object: KubeObject): boolean {
   return annotationOf(object, MERGE_ROLE) === "master";
 }
 
@@ -63,6 +64,14 @@ function hasShortLivedConnections(route: RouteContext): boolean {
   return headers.some((header) => header.replace(/\s/g, "").toLowerCase() === "connection:close");
 }
 
+const OWN_KINDS: Partial<Controller> = {
+  takesClass: (flags, name) => name === undefined || name === (flags.text("ingress-class") ?? "nginx"),
+  switch: undefined,
+  pooling: undefined,
+  switchField: "use-cluster-ip",
+  ownSetting: "use-cluster-ip: true in spec.upstreams[]",
+};
+
 export const f5Nginx: Controller = {
   id: "f5-nginx",
   classSelector: {
@@ -72,21 +81,17 @@ export const f5Nginx: Controller = {
   },
   classSelectorFor: (flags) => ({ names: [flags.text("ingress-class") ?? "nginx"], field: "both" }),
   image: /(^|\/)nginx(-plus)?-ingress$/,
-  variants: {
-    VirtualServer: {
-      takesClass: (flags, name) => name === undefined || name === (flags.text("ingress-class") ?? "nginx"),
-      switch: undefined,
-      pooling: undefined,
-      switchField: "use-cluster-ip",
-      ownSetting: "use-cluster-ip: true in spec.upstreams[]",
-    },
-  },
+  variants: { VirtualServer: OWN_KINDS, VirtualServerRoute: OWN_KINDS },
   prefixes: PREFIXES,
+  snippets: NGINX_SNIPPETS,
+  heirsOf: (object, view) =>
+    isMaster(object) ? hostsOf(object).flatMap((host) => [...view.routeObjectsOfHost(host)]) : [],
   configMapFlag: "nginx-configmaps",
   filter: { apiFlags: ["proxy"] },
   switch: {
     on: "Ingress",
     key: () => KEY,
+    keyPattern: "nginx[.]org/use-cluster-ip",
     since: "3.5.0",
     isStrict: true,
     read: ({ object }) =>

@@ -8,18 +8,18 @@ import {
   isNotZero,
   lookupIn,
   readSwitch,
+  SERVICE_UPSTREAM_PATTERN,
   type HazardRule,
   type Lookup,
 } from "./annotations.js";
 import type { Controller, Cost, RouteContext, ControllerSettings, SlowUpdates } from "./controller.js";
 import { goBoolean } from "./flags.js";
+import { HAPROXY_SOURCE_RULE, isHashAlgorithm } from "./shared/haproxy.js";
 
 const CONTROLLER_NAME = "haproxy-ingress.github.io/controller";
 const PREFIXES = ["haproxy-ingress.github.io/", "ingress.kubernetes.io/"];
+const PREFIX_FLAG = "annotations-prefix";
 const KEY = "ingress.kubernetes.io/service-upstream";
-
-export const isHashAlgorithm = (algorithm: string): boolean =>
-  /^\s*(source|uri|url_param|hdr|rdp-cookie|hash)\b/.test(algorithm);
 
 function rulesFor(service: Service): HazardRule[] {
   const isPodOnly = (port: string): boolean => !findPort(service, Number(port));
@@ -44,7 +44,7 @@ function rulesFor(service: Service): HazardRule[] {
 }
 
 function prefixesOf({ flags }: ControllerSettings): string[] {
-  const custom = splitList(flags.text("annotations-prefix")).map((prefix) => `${prefix}/`);
+  const custom = splitList(flags.text(PREFIX_FLAG)).map((prefix) => `${prefix}/`);
   return custom.length > 0 ? custom : PREFIXES;
 }
 
@@ -98,12 +98,15 @@ export const haproxyIngress: Controller = {
   image: /(^|\/)haproxy-ingress$/,
   program: "haproxy-ingress-controller",
   prefixes: PREFIXES,
+  prefixFlag: PREFIX_FLAG,
+  snippets: { keys: /config-(back|front)end$/, sourceRule: HAPROXY_SOURCE_RULE },
   configMapFlag: "configmap",
   filter: { apiFlags: ["apiserver-host", "kubeconfig"], slowUpdates },
   readsClassConfigMap: true,
   switch: {
     on: "Ingress",
     key: (settings) => (keysOf(settings).includes(KEY) ? KEY : (keysOf(settings)[0] ?? KEY)),
+    keyPattern: SERVICE_UPSTREAM_PATTERN,
     since: "0.8.0",
     read: ({ service, object, settings }) =>
       readSwitch(service, keysOf(settings)) ?? readSwitch(object, keysOf(settings)),

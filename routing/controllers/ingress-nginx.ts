@@ -1,23 +1,22 @@
 import { TOPOLOGY_MODE } from "../objects/keys.js";
 import { annotationOf } from "../objects/objects.js";
-import { findHazards, isHttp2, lookupIn, readSwitch, type HazardRule, type Lookup } from "./annotations.js";
+import {
+  findHazards,
+  isHttp2,
+  lookupIn,
+  readSwitch,
+  SERVICE_UPSTREAM_PATTERN,
+  type Lookup,
+} from "./annotations.js";
 import type { Controller, RouteContext, ControllerSettings, SlowUpdates } from "./controller.js";
 import { goBoolean, secondsIn, type Flags } from "./flags.js";
 import { isOlderThan } from "./images.js";
+import { NGINX_HAZARDS, NGINX_PREFIX, NGINX_SNIPPETS } from "./shared/nginx.js";
 
-export const NGINX_PREFIX = "nginx.ingress.kubernetes.io/";
-
-export const NGINX_HAZARDS: readonly HazardRule[] = [
-  { code: "sticky-sessions", names: ["affinity", "upstream-hash-by"] },
-  { code: "fallback-backend", names: ["default-backend"] },
-  { code: "long-lived-connections", names: ["backend-protocol"], when: isHttp2 },
-  { code: "tuned-balancing", names: ["load-balance"], when: (value) => value !== "round_robin" },
-  { code: "tuned-balancing", names: ["proxy-next-upstream"], when: (value) => value !== "off" },
-  { code: "tuned-balancing", names: ["proxy-next-upstream-tries", "proxy-next-upstream-timeout"] },
-];
+const PREFIX_FLAG = "annotations-prefix";
 
 function prefixOf({ flags }: ControllerSettings): string {
-  const custom = flags.text("annotations-prefix");
+  const custom = flags.text(PREFIX_FLAG);
   return custom ? `${custom}/` : NGINX_PREFIX;
 }
 
@@ -69,11 +68,14 @@ export const ingressNginx: Controller = {
   image: /(ingress-nginx[/-]controller(-chroot)?|nginx-ingress-controller)$/,
   program: "nginx-ingress-controller",
   prefixes: [NGINX_PREFIX],
+  prefixFlag: PREFIX_FLAG,
+  snippets: NGINX_SNIPPETS,
   configMapFlag: "configmap",
   filter: { apiFlags: ["apiserver-host", "kubeconfig"], slowUpdates, missesChanges },
   switch: {
     on: "Ingress",
     key: keyOf,
+    keyPattern: SERVICE_UPSTREAM_PATTERN,
     since: "0.9.0",
     skipsIfNoClusterIp: true,
     read: ({ object, settings }) => readSwitch(object, [keyOf(settings)]),

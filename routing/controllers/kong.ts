@@ -1,7 +1,14 @@
-import { findPort, targetOf } from "../objects/services.js";
-import { findHazards, isHttp2, lookupIn, readSwitch, type HazardRule } from "./annotations.js";
-import type { Controller, Effect, RouteContext } from "./controller.js";
+import {
+  findHazards,
+  isHttp2,
+  lookupIn,
+  readSwitch,
+  SERVICE_UPSTREAM_PATTERN,
+  type HazardRule,
+} from "./annotations.js";
+import type { Controller } from "./controller.js";
 import { hasImage, isOlderThan } from "./images.js";
+import { effectOfDnsName } from "./shared/dns-name.js";
 
 const KEY = "ingress.kubernetes.io/service-upstream";
 const PREFIXES = ["konghq.com/"];
@@ -12,13 +19,6 @@ const HAZARDS: readonly HazardRule[] = [
   { code: "tuned-balancing", names: ["retries"] },
   { code: "long-lived-connections", names: ["protocol"], when: isHttp2 },
 ];
-
-/** For a controller that dials the Service's DNS name: without a ClusterIP, that reaches pods on the Service port. */
-export function effectOfDnsName(problem: string, { service, backend }: RouteContext): Effect {
-  const port = findPort(service, backend.port);
-  if (!port) return problem === "external-name" ? "dials-pods" : "fails";
-  return typeof targetOf(port) === "number" && targetOf(port) !== port.port ? "fails" : "dials-pods";
-}
 
 export const kong: Controller = {
   id: "kong",
@@ -33,10 +33,13 @@ export const kong: Controller = {
   isDataPlane: hasImage(/(^|\/)kong(-gateway)?$/),
   gateway: { controllerName: "konghq.com/kic-gateway-controller", usualClass: "kong" },
   variablePrefix: "CONTROLLER_",
+  httpPortName: "proxy",
   prefixes: PREFIXES,
+  pluginKeys: /plugins$/,
   switch: {
     on: "Service",
     key: () => KEY,
+    keyPattern: SERVICE_UPSTREAM_PATTERN,
     since: "0.6.0",
     read: ({ service }) => readSwitch(service, [KEY], (value) => value === "true"),
     defaultWins: true,

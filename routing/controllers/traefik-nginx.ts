@@ -1,9 +1,9 @@
 import { annotationOf } from "../objects/objects.js";
-import { findHazards, lookupIn, readSwitch } from "./annotations.js";
+import { findHazards, lookupIn, readSwitch, SERVICE_UPSTREAM_PATTERN } from "./annotations.js";
 import type { Controller } from "./controller.js";
 import { goBoolean } from "./flags.js";
-import { NGINX_HAZARDS, NGINX_PREFIX } from "./ingress-nginx.js";
-import { NGINX_PROVIDER, TRAEFIK_PROCESS } from "./traefik.js";
+import { NGINX_HAZARDS, NGINX_PREFIX } from "./shared/nginx.js";
+import { NGINX_PROVIDER, TRAEFIK_PROCESS } from "./shared/traefik-process.js";
 
 const KEY = `${NGINX_PREFIX}service-upstream`;
 
@@ -25,6 +25,7 @@ export const traefikNginx: Controller = {
   switch: {
     on: "Ingress",
     key: () => KEY,
+    keyPattern: SERVICE_UPSTREAM_PATTERN,
     since: "3.5.0",
     read: ({ object }) => readSwitch(object, [KEY], (value) => value.toLowerCase() === "true"),
     // Some releases share upstreams and some do not, so siblings are switched together and none decides alone.

@@ -1,47 +1,24 @@
+import { LEGACY_CLASS } from "../objects/keys.js";
 import { annotationOf, identityOf, type Service } from "../objects/objects.js";
 import { hazardAt, isHttp2, isNotFalse, readSwitch } from "./annotations.js";
-import type { Controller, Hazard, RouteContext, SlowUpdates } from "./controller.js";
-import { goBoolean, secondsIn, type Flags } from "./flags.js";
+import type { Controller, Hazard, RouteContext } from "./controller.js";
+import { goBoolean, type Flags } from "./flags.js";
 import { isOlderThan } from "./images.js";
+import {
+  CRD_PROVIDER,
+  GATEWAY_PROVIDER,
+  isConfiguredByFile,
+  NGINX_PROVIDER,
+  PROVIDER,
+  TRAEFIK_PROCESS,
+} from "./shared/traefik-process.js";
 
 const PREFIX = "traefik.ingress.kubernetes.io/";
 const KEY = `${PREFIX}service.nativelb`;
-const PROVIDER = "providers.kubernetesIngress";
-const CRD_PROVIDER = "providers.kubernetesCRD";
-const GATEWAY_PROVIDER = "providers.kubernetesGateway";
 const GATEWAY_PREFIX = "traefik.io/";
 const GATEWAY_KEY = `${GATEWAY_PREFIX}service.nativelb`;
+const KEY_PATTERN = "traefik[.](ingress[.]kubernetes[.])?io/service[.]nativelb";
 const CROSS_NAMESPACE = `${CRD_PROVIDER}.allowCrossNamespace`;
-const THROTTLE = "providers.providersThrottleDuration";
-export const NGINX_PROVIDER = "providers.kubernetesIngressNGINX";
-
-/** What the providers of one Traefik process have in common. */
-export const TRAEFIK_PROCESS = {
-  image: /(^|[/-])traefik(-hub)?$/,
-  program: "traefik",
-  variablePrefix: "TRAEFIK_",
-  filter: {
-    apiFlags: [PROVIDER, NGINX_PROVIDER, CRD_PROVIDER, GATEWAY_PROVIDER].map(
-      (provider) => `${provider}.endpoint`,
-    ),
-    slowUpdates,
-  },
-  hiddenSettings: (flags: Flags) =>
-    isConfiguredByFile(flags) ? "Traefik's static configuration is in a file" : undefined,
-} satisfies Partial<Controller>;
-
-function slowUpdates({ settings: { flags } }: RouteContext): SlowUpdates | undefined {
-  const seconds = secondsIn(flags.text(THROTTLE) ?? "2s");
-  if (isConfiguredByFile(flags) || !(seconds > 1)) return undefined;
-  return {
-    seconds,
-    action: `Start Traefik with --${THROTTLE}=500ms (in the chart value additionalArguments).`,
-  };
-}
-
-function isConfiguredByFile(flags: Flags): boolean {
-  return flags.text("configFile") !== undefined || !flags.mentions("providers");
-}
 
 function hasProvider(flags: Flags, provider: string): boolean {
   return (
@@ -129,6 +106,7 @@ export const traefik: Controller = {
       switch: {
         on: "Service",
         key: () => GATEWAY_KEY,
+        keyPattern: KEY_PATTERN,
         since: "3.2.0",
         isStrict: true,
         read: ({ service }) => readSwitch(service, keysLike(service, isNativeLb, GATEWAY_PREFIX)),
@@ -137,6 +115,7 @@ export const traefik: Controller = {
     },
     IngressRoute: {
       ...otherProvider(CRD_PROVIDER),
+      classOf: (object, field) => field || annotationOf(object, LEGACY_CLASS),
       takesClass(flags, name) {
         const only = flags.text(`${CRD_PROVIDER}.ingressClass`);
         return only ? name === only : isConfiguredByFile(flags) || (name ?? "traefik") === "traefik";
@@ -152,6 +131,7 @@ export const traefik: Controller = {
   switch: {
     on: "Service",
     key: () => KEY,
+    keyPattern: KEY_PATTERN,
     since: "2.10.0",
     isStrict: true,
     breaksOlderReleases: true,

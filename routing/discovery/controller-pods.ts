@@ -14,7 +14,7 @@ import {
 } from "../objects/objects.js";
 import type { ClusterView } from "../objects/view.js";
 
-/** One controller in one pod, or in a workload's template. A Traefik pod can be two. */
+/** One controller in one pod, or in a workload's template. One container can act as two. */
 export interface ControllerProcess {
   controller: Controller;
   workload: Pod | Workload;

@@ -4,7 +4,7 @@ import { groupBy } from "../../util/collections.js";
 import type { Controller } from "../controllers/controller.js";
 import { CONTROLLERS, variantOf } from "../controllers/index.js";
 import type { Detection, DiscoveredControllers, ControllerCandidate, SameController } from "./ingresses.js";
-import { CONTROLLER, LEGACY_CLASS } from "../objects/keys.js";
+import { CONTROLLER } from "../objects/keys.js";
 import { annotationOf, type Ingress, type NamespacedName } from "../objects/objects.js";
 import { gatewaysOf, isGatewayRoute } from "../routes/gateway.js";
 import type { RouteObject } from "../routes/index.js";
@@ -12,14 +12,15 @@ import type { ClusterView } from "../objects/view.js";
 
 type CustomRoute = Exclude<RouteObject, Ingress>;
 
-const CONTOUR_CLASS = "projectcontour.io/ingress.class";
+function controllerOfKind(kind: string): Controller | undefined {
+  return CONTROLLERS.find(({ variants = {} }) => kind in variants);
+}
 
 export function classOf(object: CustomRoute): string | undefined {
   if (isGatewayRoute(object)) return undefined;
   const field = object.spec?.ingressClassName;
-  const legacy = annotationOf(object, LEGACY_CLASS);
-  if (object.kind === "HTTPProxy") return annotationOf(object, CONTOUR_CLASS) || legacy || field || undefined;
-  return field || (object.kind === "IngressRoute" && legacy) || undefined;
+  const variant = controllerOfKind(object.kind)?.variants?.[object.kind];
+  return (variant?.classOf?.(object, field) ?? field) || undefined;
 }
 
 /** Equal for objects that `detectCustomController` cannot tell apart. */
@@ -81,8 +82,8 @@ function ownersOfOwnKind(
   object: CustomRoute,
   evidence: DiscoveredControllers,
 ): ControllerCandidate[] | string {
-  const kind = object.kind === "VirtualServerRoute" ? "VirtualServer" : object.kind;
-  const base = CONTROLLERS.find(({ variants = {} }) => kind in variants);
+  const { kind } = object;
+  const base = controllerOfKind(kind);
   if (!base) return `No known controller serves a ${kind}.`;
   const name = classOf(object);
   const owners = ownersAmong(base, variantOf(base, kind), evidence).filter((owner) => takes(owner, name));

@@ -130,12 +130,10 @@ function ownersOfClass(ingressClass: IngressClass, evidence: DiscoveredControlle
 }
 
 function controllerOfClass({ spec, metadata }: IngressClass): Controller | undefined {
-  const goesByName = ({ id, classSelector }: Controller): boolean =>
-    classSelector.field === "name" || id === "contour";
   return (
     controllerByName(spec?.controller) ??
     CONTROLLERS.find(
-      (controller) => goesByName(controller) && answersTo(controller.classSelector, metadata.name),
+      ({ classSelector }) => classSelector.field === "name" && answersTo(classSelector, metadata.name),
     )
   );
 }
@@ -174,8 +172,10 @@ function unseenOwners(evidence: DiscoveredControllers): ControllerCandidate[] {
 
 function guess(name: string, ingress: Ingress): ControllerCandidate[] {
   const candidates = CONTROLLERS.filter(({ classSelector }) => answersTo(classSelector, name));
-  // Both HAProxy controllers read ingress.kubernetes.io/, so it tells nothing.
-  const hints = prefixesOn(ingress).filter((prefix) => prefix !== "ingress.kubernetes.io/");
+  // A prefix that all of them read tells nothing.
+  const hints = prefixesOn(ingress).filter(
+    (prefix) => !candidates.every(({ prefixes }) => prefixes.includes(prefix)),
+  );
   const controller =
     candidates.find(({ prefixes }) => prefixes.some((own) => hints.includes(own))) ?? candidates[0];
   return controller ? [{ controller, classSelector: controller.classSelector, guessedFrom: name }] : [];

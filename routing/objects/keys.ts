@@ -17,15 +17,6 @@ export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 export const LEGACY_CLASS = "kubernetes.io/ingress.class";
 export const TOPOLOGY_MODE = "service.kubernetes.io/topology-mode";
 
-/** The switches nearhop writes. Any prefix may precede service-upstream: two controllers let users pick it. */
-export const SWITCH_KEY_PATTERN =
-  "^([a-z0-9.-]+/service-upstream|nginx[.]org/use-cluster-ip|traefik[.](ingress[.]kubernetes[.])?io/service[.]nativelb)$";
-const SWITCH_KEY = new RegExp(SWITCH_KEY_PATTERN);
-
-export function isSwitchKey(key: string): boolean {
-  return SWITCH_KEY.test(key);
-}
-
 export function splitList(value: string | undefined): string[] {
   return (value ?? "")
     .split(",")

@@ -1,5 +1,6 @@
 // A client-side `kubectl apply` of the value that nearhop set changes no field manager, but is recorded here.
-import { isSwitchKey, LAST_APPLIED } from "../objects/keys.js";
+import { isSwitchKey } from "../controllers/index.js";
+import { LAST_APPLIED } from "../objects/keys.js";
 import { annotationOf, distributionOf, identityOf, type KubeObject } from "../objects/objects.js";
 import type { Reason } from "./reasons.js";
 
@@ -7,8 +8,8 @@ export const DISTRIBUTION_FIELD = "trafficDistribution";
 
 /** What the owner's last apply set, of all that nearhop might: the switches that are on, and the field. */
 export function lastAppliedClaims(object: KubeObject): string[] {
-  const text = annotationOf(object, LAST_APPLIED) ?? "";
-  if (!/service-upstream|use-cluster-ip|nativelb|trafficDistribution/.test(text)) return [];
+  const text = annotationOf(object, LAST_APPLIED);
+  if (text === undefined) return [];
   try {
     const applied = JSON.parse(text) as KubeObject;
     const switches = Object.keys(applied.metadata.annotations ?? {}).filter(

@@ -1,6 +1,7 @@
 import { sortedBy } from "../../util/collections.js";
 import { isRecord, tryJson } from "../../util/json.js";
-import { FIELD_MANAGER, isSwitchKey, MANAGED } from "../objects/keys.js";
+import { isSwitchKey } from "../controllers/index.js";
+import { FIELD_MANAGER, MANAGED } from "../objects/keys.js";
 import { DISTRIBUTION_FIELD, lastAppliedClaims, removalByHand } from "./last-applied.js";
 import {
   annotationOf,

@@ -2,7 +2,7 @@
 import type { KnownRoute } from "./resolve.js";
 import { filterCosts, switchCosts } from "./costs.js";
 import { wantsService } from "./decision.js";
-import { isSwitchKey } from "../objects/keys.js";
+import { isSwitchKey } from "../controllers/index.js";
 import { identityOf, type KubeObject } from "../objects/objects.js";
 import type { Reason } from "./reasons.js";
 import type { SidecarEffects } from "./sidecars/effects.js";

@@ -1,6 +1,6 @@
-import { isMaster } from "../controllers/f5-nginx.js";
+import { CONTROLLERS } from "../controllers/index.js";
 import { namespaceOf, type NamespacedName, type Service } from "../objects/objects.js";
-import { backendsOf, hostsOf, ROUTE_KINDS, type RouteObject } from "../routes/index.js";
+import { backendsOf, ROUTE_KINDS, type RouteObject } from "../routes/index.js";
 import type { ClusterView } from "../objects/view.js";
 
 /** A set of objects whose plan depends on no other route object or Service. */
@@ -54,5 +54,5 @@ export function scopeAround(
 }
 
 function heirsOf(object: RouteObject, view: ClusterView): RouteObject[] {
-  return isMaster(object) ? hostsOf(object).flatMap((host) => [...view.routeObjectsOfHost(host)]) : [];
+  return CONTROLLERS.flatMap((controller) => controller.heirsOf?.(object, view) ?? []);
 }

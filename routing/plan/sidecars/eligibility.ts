@@ -85,7 +85,11 @@ function placementOf(pod: Pod, mode: Mode, facts: InjectionFacts): Eligibility {
       "no-http-port",
       "The pod declares no port that serves plain HTTP: none is named http or web.",
     );
-  const refusal = portRewriteRefusal({ pod, processes, entry: takenOver, newPort: port }, facts);
+  const refusal = portRewriteRefusal(
+    { pod, processes, entry: takenOver, newPort: port },
+    facts.view,
+    facts.discovery,
+  );
   return refusal ? { refusal } : { placement: { mode, process, port, takenOver } };
 }
 

@@ -1,6 +1,8 @@
 // Whether the `proxy` sidecar can take over the controller's HTTP port without breaking anything.
 import type { ControllerProcess } from "../../discovery/controller-pods.js";
 import { isNotFalse } from "../../controllers/annotations.js";
+import { CONTROLLERS } from "../../controllers/index.js";
+import type { ControllerDiscovery } from "../../discovery/controller-discovery.js";
 import type { ControllerInstance } from "../../discovery/instance.js";
 import {
   identityOf,
@@ -13,7 +15,7 @@ import type { Reason } from "../reasons.js";
 import { backendsOf } from "../../routes/index.js";
 import { matchesSelector, selects } from "../../objects/selectors.js";
 import { isTcp, targetOf } from "../../objects/services.js";
-import type { InjectionFacts } from "./eligibility.js";
+import type { ClusterView } from "../../objects/view.js";
 
 /** One entry of a container's `ports`. */
 export interface PortEntry {
@@ -30,10 +32,8 @@ export interface PortRewrite {
 }
 
 /** The names that the controllers' charts give their plain HTTP port, best first. */
-const HTTP_PORT_NAMES = ["http", "web", "proxy", "http2"];
+const HTTP_PORT_NAMES = ["http", ...CONTROLLERS.flatMap(({ httpPortName }) => httpPortName ?? [])];
 const SOURCE_LIST = /(allow|white|deny|black|block)[-_]?list|ip[-_]?restriction/i;
-// In the words of NGINX, of HAProxy and of Skipper.
-const SOURCE_RULE = /\b(allow|deny)\s+(all\b|\d|[\da-f]*:)|\bsrc\s|\b(ClientIP|Source|SourceFromLast)\(/;
 const PROXY_PROTOCOL = /proxy[-_]?protocol/i;
 
 export function httpPortOf(pod: Pod): PortEntry | undefined {
@@ -44,23 +44,27 @@ export function httpPortOf(pod: Pod): PortEntry | undefined {
   return named ?? entries.find(({ number }) => number === 80);
 }
 
-export function portRewriteRefusal(takeover: PortRewrite, facts: InjectionFacts): Reason | undefined {
-  const instances = facts.discovery.instancesIn(takeover.pod);
-  const protocol = proxyProtocolIn(takeover, instances);
+export function portRewriteRefusal(
+  rewrite: PortRewrite,
+  view: ClusterView,
+  discovery: ControllerDiscovery,
+): Reason | undefined {
+  const instances = discovery.instancesIn(rewrite.pod);
+  const protocol = proxyProtocolIn(rewrite, instances);
   if (protocol !== undefined) {
     return {
       code: "proxy-protocol",
       message: `The controller expects the PROXY protocol (${protocol}), which the sidecar does not speak.`,
     };
   }
-  const user = userOfOldPort(takeover, facts);
+  const user = userOfOldPort(rewrite, view);
   if (user) {
     return {
       code: "port-number-in-use",
-      message: `${identityOf(user)} refers to port ${takeover.entry.number} by number, and would miss the sidecar.`,
+      message: `${identityOf(user)} refers to port ${rewrite.entry.number} by number, and would miss the sidecar.`,
     };
   }
-  const list = sourceListIn(instances, facts);
+  const list = sourceListIn(instances, view, discovery);
   if (list === undefined) return undefined;
   return {
     code: "source-allow-list",
@@ -85,14 +89,14 @@ function configOf(instances: ControllerInstance[]): [string, string][] {
   return instances.flatMap(({ settings }) => settings.flatMap(({ config }) => Object.entries(config)));
 }
 
-function userOfOldPort(takeover: PortRewrite, { view }: InjectionFacts): KubeObject | undefined {
-  const { pod, entry } = takeover;
+function userOfOldPort(rewrite: PortRewrite, view: ClusterView): KubeObject | undefined {
+  const { pod, entry } = rewrite;
   return (
     [...view.list("Service")].find(
       (service) =>
         selects(service, pod) &&
         service.spec?.ports?.some((port) => isTcp(port) && targetOf(port) === entry.number),
-    ) ?? [...view.list("NetworkPolicy")].find((policy) => admitsOnlyOldPort(policy, takeover))
+    ) ?? [...view.list("NetworkPolicy")].find((policy) => admitsOnlyOldPort(policy, rewrite))
   );
 }
 
@@ -114,13 +118,14 @@ function admitsOnlyOldPort(policy: NetworkPolicy, { pod, entry, newPort }: PortR
 /** Middlewares and plugins are other objects, which nearhop does not read, so they are judged by their names. */
 function sourceListIn(
   instances: ControllerInstance[],
-  { view, discovery }: InjectionFacts,
+  view: ClusterView,
+  discovery: ControllerDiscovery,
 ): string | undefined {
   const global = configOf(instances).find(filtersBySource);
   if (global) return `${global[0]} in the controller's ConfigMap`;
   const isOwn = (key: string | undefined): boolean => instances.some((instance) => instance.key === key);
   for (const ingress of view.list("Ingress")) {
-    // Both HAProxy controllers also read their settings from a route's Service.
+    // Some controllers also read their settings from a route's Service.
     const services = backendsOf(ingress).flatMap(
       ({ namespace, service }) => view.get("Service", namespace, service) ?? [],
     );
@@ -135,8 +140,8 @@ function sourceListIn(
 }
 
 function filtersBySource([key, value]: [string, string]): boolean {
-  if (/(middlewares|plugins)$/.test(key)) return SOURCE_LIST.test(value);
-  if (/snippets?$|config-(back|front)end$|skipper-(predicate|filter)$/.test(key))
-    return SOURCE_RULE.test(value);
+  if (CONTROLLERS.some(({ pluginKeys }) => pluginKeys?.test(key))) return SOURCE_LIST.test(value);
+  const rules = CONTROLLERS.flatMap(({ snippets }) => (snippets?.keys.test(key) ? snippets.sourceRule : []));
+  if (rules.length > 0) return rules.some((rule) => rule.test(value));
   return value !== "" && SOURCE_LIST.test(key);
 }

@@ -1,27 +1,23 @@
 // A fronted request skips the controller, so only an Ingress that asks nothing of the controller may be fronted.
 import { classNamesOf, isDefaultClass } from "../../discovery/classes.js";
-import { CONTROLLERS } from "../../controllers/index.js";
+import { CONTROLLERS, isSwitchKey } from "../../controllers/index.js";
 import type { ControllerInstance } from "../../discovery/instance.js";
-import { isSwitchKey, LEGACY_CLASS, splitList } from "../../objects/keys.js";
+import { LEGACY_CLASS, splitList } from "../../objects/keys.js";
 import { identityOf, namespaceOf, type Ingress, type KubeObject } from "../../objects/objects.js";
 import type { RouteObject } from "../../routes/index.js";
 import type { SidecarContext } from "./context.js";
 import { FRONT } from "./modes.js";
 import { canonicalPathOf } from "./paths.js";
 
-const CONTROLLER_PREFIXES = [
-  ...new Set(CONTROLLERS.flatMap(({ prefixes }) => prefixes)),
-  "kubernetes.io/ingress.",
-];
+const CONTROLLER_PREFIXES = [...new Set(CONTROLLERS.flatMap(({ prefixes }) => prefixes))];
 
 /** An annotation that some controller acts on. A switch is none: it asks for what the sidecar does. */
 export function controllerAnnotationOn(
   object: KubeObject,
   instance: ControllerInstance | undefined,
 ): string | undefined {
-  const custom = (instance?.settings ?? []).flatMap(({ flags }) =>
-    splitList(flags.text("annotations-prefix")),
-  );
+  const flag = instance?.controller.prefixFlag;
+  const custom = flag ? instance.settings.flatMap(({ flags }) => splitList(flags.text(flag))) : [];
   const prefixes = [...CONTROLLER_PREFIXES, ...custom.map((prefix) => `${prefix}/`)];
   const harmless = [LEGACY_CLASS, instance?.controller.classAnnotation];
   return Object.keys(object.metadata.annotations ?? {})

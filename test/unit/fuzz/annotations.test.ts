@@ -4,7 +4,7 @@ import { trim } from "../../../kube/trim.js";
 import { repositoryOf, versionOf } from "../../../routing/controllers/images.js";
 import { applyEdit, revertingEdit } from "../../../routing/plan/edits.js";
 import { formatMark, parseMark } from "../../../routing/plan/mark.js";
-import { isSwitchKey } from "../../../routing/objects/keys.js";
+import { isSwitchKey } from "../../../routing/controllers/index.js";
 import { parseTopologyKeys } from "../../../routing/topology/topology-keys.js";
 import { HAPROXY, IDS, INSTALLS, NGINX, oneRoute, TRAEFIK } from "../routing/installs.js";
 import { ACCEPT, applied, KEYS, MARK, planOf, POLICY } from "../routing/planning.js";

@@ -1,0 +1,10 @@
+import type { Controller } from "./controller.js";
+
+export const caddy: Controller = {
+  id: "caddy",
+  classSelector: { names: ["caddy"], field: "name", precedence: "annotation", classless: true },
+  classSelectorFor: (flags) => ({ names: [flags.text("class-name") ?? "caddy"] }),
+  image: /(^|\/)caddy\/ingress$/,
+  prefixes: ["caddy.ingress.kubernetes.io/"],
+  dialsService: () => "its design",
+};

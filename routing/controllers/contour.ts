@@ -1,0 +1,35 @@
+import { LEGACY_CLASS } from "../objects/keys.js";
+import { annotationOf } from "../objects/objects.js";
+import type { Controller } from "./controller.js";
+import { hasImage } from "./images.js";
+
+const CLASS_KEY = "projectcontour.io/ingress.class";
+const IMAGE = /(^|\/)contour$/;
+
+export const contour: Controller = {
+  id: "contour",
+  gateway: { controllerName: "projectcontour.io/", usualClass: "contour" },
+  variants: {
+    HTTPProxy: {
+      classOf: (object, field) =>
+        annotationOf(object, CLASS_KEY) || annotationOf(object, LEGACY_CLASS) || field,
+    },
+  },
+  // Contour never reads spec.controller, but its charts write this one.
+  classSelector: {
+    controllerName: "projectcontour.io/ingress-controller",
+    names: ["contour"],
+    field: "name",
+    precedence: "annotation",
+    classless: true,
+  },
+  classSelectorFor(flags) {
+    const names = flags.text("ingress-class-name")?.split(",");
+    return names ? { names, classless: false } : {};
+  },
+  classAnnotation: CLASS_KEY,
+  image: IMAGE,
+  subcommand: "serve",
+  isDataPlane: ({ name }, siblings) => name === "envoy" && siblings.some(hasImage(IMAGE)),
+  prefixes: ["projectcontour.io/"],
+};

@@ -1,0 +1,13 @@
+import type { Controller } from "./controller.js";
+
+export const emissary: Controller = {
+  id: "emissary",
+  classSelector: {
+    controllerName: "getambassador.io/ingress-controller",
+    names: ["ambassador"],
+    precedence: "either",
+  },
+  prefixes: ["getambassador.io/"],
+  dialsService: () => "its default resolver",
+  pooling: { remedy: () => "Set cluster_max_connection_lifetime_ms on its Module." },
+};

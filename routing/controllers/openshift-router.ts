@@ -1,0 +1,11 @@
+import type { Controller } from "./controller.js";
+
+export const openshiftRouter: Controller = {
+  id: "openshift-router",
+  classSelector: {
+    controllerName: "openshift.io/ingress-to-route",
+    names: ["openshift-default"],
+    precedence: "field",
+  },
+  prefixes: ["haproxy.router.openshift.io/", "route.openshift.io/"],
+};

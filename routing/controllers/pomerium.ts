@@ -1,0 +1,25 @@
+import { annotationOf } from "../objects/objects.js";
+import type { Controller } from "./controller.js";
+import { isOlderThan } from "./images.js";
+import { effectOfDnsName } from "./shared/dns-name.js";
+
+const KEY = "ingress.pomerium.io/service_proxy_upstream";
+
+export const pomerium: Controller = {
+  id: "pomerium",
+  classSelector: {
+    controllerName: "pomerium.io/ingress-controller",
+    names: ["pomerium"],
+    precedence: "field",
+    classlessAsDefault: true,
+  },
+  image: /(^|\/)pomerium\/ingress-controller$/,
+  prefixes: ["ingress.pomerium.io/"],
+  dialsService: ({ object, settings }) =>
+    annotationOf(object, KEY)?.toLowerCase() === "true" && !isOlderThan(settings.version, "0.16.1")
+      ? KEY
+      : undefined,
+  effectOf: (problem, route) =>
+    problem === "external-name" ? "dials-pods" : effectOfDnsName(problem, route),
+  ownSetting: `${KEY}: "true" on the Ingress`,
+};

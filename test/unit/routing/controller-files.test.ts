@@ -1,0 +1,42 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { expect, test } from "@jest/globals";
+import { CONTROLLERS, SWITCH_KEY_PATTERN } from "../../../routing/controllers/index.js";
+
+const ROOT = new URL("../../../", import.meta.url);
+const read = (path: string): string => readFileSync(new URL(path, ROOT), "utf8");
+
+const SOURCES = ["cli", "commands", "admission", "sidecar", "files", "kube", "routing", "util"]
+  .flatMap((folder) =>
+    readdirSync(new URL(folder, ROOT), { recursive: true, encoding: "utf8" }).map(
+      (path) => `${folder}/${path.replaceAll("\\", "/")}`,
+    ),
+  )
+  .filter((path) => path.endsWith(".ts"))
+  .map((path) => ({ path, text: read(path) }));
+
+const filesMatching = (pattern: RegExp): string[] =>
+  SOURCES.filter(({ text }) => pattern.test(text)).map(({ path }) => path);
+const isOutside = (path: string): boolean => !path.startsWith("routing/controllers/");
+
+test.each(CONTROLLERS.map(({ id }) => id))(
+  "%s is one file, which only the list of controllers imports",
+  (id) => {
+    const holders = filesMatching(new RegExp(`["'\`]${id}["'\`]`));
+    const importers = filesMatching(new RegExp(`from "[^"]*/${id}\\.js"`));
+
+    expect(holders).toContain(`routing/controllers/${id}.ts`);
+    expect(holders.filter(isOutside)).toEqual([]);
+    expect(importers).toEqual(["routing/controllers/index.ts"]);
+  },
+);
+
+test("only controllers import what a few of them share", () => {
+  expect(filesMatching(/from "[^"]*controllers\/shared\//).filter(isOutside)).toEqual([]);
+});
+
+test.each(["manifests/chart/templates/admission-policy.yaml", "manifests/plain/nearhop.yaml"])(
+  "%s lets the server write exactly the controllers' switches",
+  (path) => {
+    expect(read(path)).toContain(`k.matches('${SWITCH_KEY_PATTERN}')`);
+  },
+);
