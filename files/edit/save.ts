@@ -1,6 +1,6 @@
 // Puts edited files in place: all of them, or none.
 import { constants } from "node:fs";
-import { access, chown, readFile, realpath, stat } from "node:fs/promises";
+import { access, readFile, realpath, stat } from "node:fs/promises";
 import { dirname } from "node:path";
 import { writeAtomically } from "../../util/atomic-write.js";
 import type { Problem } from "../problems.js";
@@ -54,13 +54,8 @@ async function undo(saved: readonly Rewrite[]): Promise<Problem[]> {
 
 async function replace({ file, before, after }: Rewrite): Promise<string | undefined> {
   try {
-    // The link's target is replaced, so that the link stays one.
-    const path = await realpath(file);
-    const { mode, uid, gid } = await stat(path);
-    if (!(await holds(path, before))) return CHANGED;
-    await writeAtomically(path, after, mode & 0o7777);
-    // Only root may give a file away, and only root is likely to edit another's.
-    await chown(path, uid, gid).catch(() => undefined);
+    if (!(await holds(file, before))) return CHANGED;
+    writeAtomically(file, after);
     return undefined;
   } catch (error) {
     return `The file cannot be written (${codeOf(error)}).`;

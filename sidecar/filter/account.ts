@@ -73,8 +73,8 @@ export class ServiceAccountProjection {
       const content = await readFile(join(from, name), "utf8");
       if (content === this.written.get(name)) continue;
       if (name === "ca.crt") this.ca = content;
-      if (name === "token") await this.remember(content.trim());
-      await writeAtomically(
+      if (name === "token") this.remember(content.trim());
+      writeAtomically(
         join(to, name),
         name === "ca.crt" ? `${content.trimEnd()}\n${this.sidecarCa}` : content,
         WORLD_READABLE,
@@ -83,10 +83,10 @@ export class ServiceAccountProjection {
     }
   }
 
-  private async remember(token: string): Promise<void> {
+  private remember(token: string): void {
     this.tokens.delete(hashOf(token));
     this.tokens = new Map([...this.tokens, [hashOf(token), expiryOf(token)] as const].slice(-MAX_TOKENS));
-    await writeAtomically(this.tokensFile, JSON.stringify([...this.tokens]), 0o600);
+    writeAtomically(this.tokensFile, JSON.stringify([...this.tokens]), 0o600);
   }
 }
 

@@ -1,4 +1,4 @@
-import { mkdir, readFile, stat } from "node:fs/promises";
+import { mkdir, readFile, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { detailOf } from "../../util/errors.js";
 import { writeAtomically } from "../../util/atomic-write.js";
@@ -25,7 +25,9 @@ export async function loadOrCreateCertificate(folder: string): Promise<LoopbackC
       ...(await issueLeaf(authority, ["127.0.0.1", "localhost"], LIFETIME_MS)),
       ca: authority.cert,
     };
-    await writeAtomically(path, JSON.stringify(certificate), 0o600);
+    // A file of another user must go, or the new key would be written under that owner.
+    await rm(path, { force: true });
+    writeAtomically(path, JSON.stringify(certificate), 0o600);
     return certificate;
   } catch (error) {
     throw new UserError(`Cannot keep the sidecar's key in ${folder}: ${detailOf(error)}.`);

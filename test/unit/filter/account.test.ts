@@ -51,7 +51,7 @@ describe("tokens", () => {
     const filter = await new RunningFilter().start();
     const next = tokenFor("second");
 
-    await writeAtomically(join(filter.from, "token"), next, 0o600);
+    writeAtomically(join(filter.from, "token"), next, 0o600);
     await until(() => read(filter.to, "token") === next);
 
     expect([await filter.pods(), await filter.pods(bearer(next))]).toEqual([NEAR, NEAR]);
