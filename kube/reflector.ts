@@ -44,11 +44,11 @@ const DEFAULT_TIMING = {
 };
 
 // etcd stores objects of up to 1.5 MiB by default, which may be several times that as JSON.
-const MAX_LINE_BYTES = 16 * 1024 * 1024;
+const MAX_LINE_LENGTH = 16 * 1024 * 1024;
 
 export interface WatchOptions extends Selection {
   timing?: Partial<typeof DEFAULT_TIMING>;
-  maxLineBytes?: number;
+  maxLineLength?: number;
   /** Told when the sink throws; the loop goes on. Default: a process warning. */
   onSinkError?: (error: unknown) => void;
 }
@@ -129,18 +129,18 @@ export class Reflector {
     const resourceVersion = await listAll(this.client, this.resource, options, (items) => {
       signal.throwIfAborted();
       this.current.lastContact = Date.now();
-      if (!started) this.tell(() => this.sink.listStarted());
+      if (!started) this.notifySink(() => this.sink.listStarted());
       started = true;
-      for (const item of items) this.tell(() => this.sink.upsert(item));
+      for (const item of items) this.notifySink(() => this.sink.upsert(item));
     });
     signal.throwIfAborted();
     this.resourceVersion = resourceVersion;
-    this.tell(() => this.sink.listEnded());
+    this.notifySink(() => this.sink.listEnded());
     this.update({ synced: true, error: undefined });
   }
 
   private async watch(signal: AbortSignal): Promise<void> {
-    const { namespace, fieldSelector, labelSelector, maxLineBytes = MAX_LINE_BYTES } = this.options;
+    const { namespace, fieldSelector, labelSelector, maxLineLength = MAX_LINE_LENGTH } = this.options;
     const call: Call = { server: this.client.server, method: "GET", path: pathOf(this.resource, namespace) };
     const seconds = Math.ceil(this.timing.watchSeconds * (1 - Math.random() / 4));
     const query = {
@@ -157,12 +157,12 @@ export class Reflector {
     try {
       signal.throwIfAborted();
       this.update({ fresh: true, error: undefined, lastContact: Date.now() });
-      for await (const { type, object } of readEvents(body, call, maxLineBytes)) {
+      for await (const { type, object } of readEvents(body, call, maxLineLength)) {
         signal.throwIfAborted();
         this.current.lastContact = Date.now();
         this.resourceVersion = object.metadata.resourceVersion;
-        if (type === "DELETED") this.tell(() => this.sink.remove(object));
-        else if (type !== "BOOKMARK") this.tell(() => this.sink.upsert(object));
+        if (type === "DELETED") this.notifySink(() => this.sink.remove(object));
+        else if (type !== "BOOKMARK") this.notifySink(() => this.sink.upsert(object));
       }
     } finally {
       clearTimeout(deadline);
@@ -174,8 +174,8 @@ export class Reflector {
     const error = networkError(this.client.server, cause);
     if (await isNotInstalled(this.client, this.resource, error)) {
       this.resourceVersion = undefined;
-      this.tell(() => this.sink.listStarted());
-      this.tell(() => this.sink.listEnded());
+      this.notifySink(() => this.sink.listStarted());
+      this.notifySink(() => this.sink.listEnded());
       this.update({ synced: true, fresh: true, error: undefined, lastContact: Date.now() });
       return this.timing.missingRetryMs;
     }
@@ -196,11 +196,11 @@ export class Reflector {
     const { synced, fresh, error } = this.current;
     const now = Object.assign(this.current, change);
     if (now.synced !== synced || now.fresh !== fresh || now.error?.message !== error?.message) {
-      this.tell(() => this.sink.stateChanged());
+      this.notifySink(() => this.sink.stateChanged());
     }
   }
 
-  private tell(notify: () => void): void {
+  private notifySink(notify: () => void): void {
     if (!this.running) return;
     try {
       notify();

@@ -1,8 +1,9 @@
+import { pipeline, type Readable } from "node:stream";
+import split from "split2";
 import { fieldOf } from "../../util/errors.js";
 import { tryJson } from "../../util/json.js";
 import type { KubeObject } from "../../routing/objects/objects.js";
 import { ApiError, statusError, theApiAt, type Call } from "./errors.js";
-import { LineTooLongError, readLines } from "./lines.js";
 
 export interface WatchEvent {
   type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
@@ -19,16 +20,20 @@ export class UnreadableEventError extends ApiError {
 
 /** Reads a watch's body to its end. An ERROR event is thrown as an `ApiError` with its status. */
 export async function* readEvents(
-  body: AsyncIterable<Buffer>,
+  body: Readable,
   call: Call,
-  maxLineBytes: number,
+  maxLineLength: number,
 ): AsyncGenerator<WatchEvent> {
+  const lines = split("\n", { maxLength: maxLineLength });
+  // The pipeline passes the body's error on to `lines`, and closes the body when the loop is left.
+  pipeline(body, lines, () => undefined);
   try {
-    for await (const line of readLines(body, maxLineBytes)) {
+    for await (const line of lines as AsyncIterable<string>) {
       if (line.trim()) yield parseEvent(line, call);
     }
   } catch (error) {
-    throw error instanceof LineTooLongError ? new UnreadableEventError(call, error.message) : error;
+    if (fieldOf(error, "message") !== "maximum buffer reached") throw error;
+    throw new UnreadableEventError(call, `a line is over ${maxLineLength} characters long`);
   }
 }
 

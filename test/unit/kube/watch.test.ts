@@ -110,7 +110,7 @@ describe("the list is read again", () => {
     { after: "an end within a line", answer: ended('{"type":') },
   ])("after $after", async ({ answer }) => {
     const answers = [page(["a"], "1"), answer, page(["b"], "8"), open(LAST)];
-    const { asked, changes } = await watching(answers, { maxLineBytes: 1000 });
+    const { asked, changes } = await watching(answers, { maxLineLength: 1000 });
     expect(asked).toEqual(["list", "watch 1", "list", "watch 8"]);
     expect(changes).toBe("[ +a ] [ +b ] +last");
   });
