@@ -9,7 +9,7 @@ type Copies = [FoundObject, ...FoundObject[]];
  * Gathers the copies of each object, sorted by identity. An object whose copies differ is left out altogether:
  * choosing one would make the result depend on the order of the files.
  */
-export function settleDuplicates(found: FoundObject[]): {
+export function deduplicate(found: FoundObject[]): {
   unique: Map<string, Copies>;
   conflicts: Problem[];
 } {

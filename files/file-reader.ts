@@ -2,7 +2,7 @@ import { isRecord } from "../util/json.js";
 import type { KnownObject } from "../routing/objects/kinds.js";
 import { MAX_ALIASED_VALUES, MAX_DEPTH, MAX_PROBLEMS_PER_FILE } from "./limits.js";
 import { isKind, normalise } from "./normalise.js";
-import { NotPlainData, parseDocument, parseTogether, type Budget, type Document } from "./parse.js";
+import { NotPlainData, parseDocument, type Budget, type Document } from "./parse.js";
 import type { Path } from "./positions.js";
 import { TOO_DEEP, Unreadable, type Location, type Problem } from "./problems.js";
 import { formatPath } from "./shape.js";
@@ -23,8 +23,6 @@ interface ItemType {
   kind?: string;
 }
 
-const BATCH_SIZE = 32;
-
 /** Collects the objects and problems in one file's text. */
 export class FileReader {
   readonly found: FoundObject[] = [];
@@ -37,14 +35,11 @@ export class FileReader {
   ) {}
 
   read(text: string): void {
-    const batch = new Map<Source, ItemType>();
     for (const source of splitDocuments(text)) {
       const list = splitList(source);
       const type = list && this.itemTypeIn(list.head);
-      for (const piece of type ? list.items : [source])
-        if (batch.set(piece, type ?? {}).size === BATCH_SIZE) this.drain(batch);
+      for (const part of type ? list.items : [source]) this.readDocument(part, type ?? {});
     }
-    this.drain(batch);
   }
 
   report(line: number, message: string): void {
@@ -65,15 +60,9 @@ export class FileReader {
     }
   }
 
-  private drain(batch: Map<Source, ItemType>): void {
-    const parsed = parseTogether([...batch.keys()]);
-    for (const [source, type] of batch) this.readDocument(source, type, parsed.get(source));
-    batch.clear();
-  }
-
-  private readDocument(source: Source, type: ItemType, parsed: Document | undefined): void {
+  private readDocument(source: Source, type: ItemType): void {
     try {
-      const document = parsed ?? parseDocument(source, this.budget);
+      const document = parseDocument(source, this.budget);
       const { value } = document;
       if (!Array.isArray(value)) this.readValue(document, value, [], type);
       else value.forEach((item, index) => this.readValue(document, item, [index], type));

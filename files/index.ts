@@ -1,7 +1,7 @@
 import type { KnownObject } from "../routing/objects/kinds.js";
 import { identityOf } from "../routing/objects/objects.js";
 import { decode } from "./decode.js";
-import { settleDuplicates } from "./duplicates.js";
+import { deduplicate } from "./duplicates.js";
 import { FileReader, type FoundObject } from "./file-reader.js";
 import { findFiles, type InputFile } from "./files.js";
 import { compareLocations, Unreadable, type Location, type Problem } from "./problems.js";
@@ -34,7 +34,7 @@ export async function readManifests(paths: string[], options: ReadOptions): Prom
   for (const input of findFiles(paths, options.stdin)) {
     readers.push(await readFile(input, options.defaultNamespace || "default", contents));
   }
-  const { unique, conflicts } = settleDuplicates(readers.flatMap((reader) => reader.found));
+  const { unique, conflicts } = deduplicate(readers.flatMap((reader) => reader.found));
   return {
     objects: [...unique.values()].map(([{ object }]) => object),
     problems: [...readers.flatMap((reader) => reader.problems), ...conflicts].sort(compareLocations),
@@ -55,7 +55,7 @@ async function readFile(
   const reader = new FileReader(input.file, defaultNamespace);
   try {
     const bytes = await input.read();
-    const { text } = decode(bytes);
+    const text = decode(bytes);
     // Repositories hold JSON with comments, such as tsconfig.json, which is not a broken manifest.
     const isOtherJson = !input.named && /\.json$/i.test(input.file) && !/apiVersion|kind/.test(text);
     if (!isOtherJson) reader.read(text);

@@ -47,10 +47,6 @@ const FIRST_KEY_WINS = SCHEMA.withTags({
 const MAX_REPAIRS = 50;
 const MAX_REPARSED_LENGTH = 4 * 1024 * 1024;
 
-const MAX_SHARED_LENGTH = 8 * 1024;
-// An alias, a BOM, a directive, or an indented marker, which the parser heeds only at the start of its input.
-const NEEDS_CARE = /[*\uFEFF]|^[ \t]*%|^[ \t]+(?:---|\.\.\.)/m;
-
 /** Parses one document, in YAML or JSON. Throws `Unreadable`. */
 export function parseDocument(source: Source, budget: Budget): Document {
   const json = parseJson(source.text);
@@ -70,34 +66,6 @@ export function parseDocument(source: Source, budget: Budget): Document {
   }
 }
 
-/**
- * Parses plain YAML documents in one call, since setting the parser up costs a third of a small document's time.
- * What is missing from the result needs `parseDocument`.
- */
-export function parseTogether(sources: Source[]): Map<Source, Document> {
-  const plain = sources.filter(
-    ({ text }) =>
-      text.length < MAX_SHARED_LENGTH &&
-      text.endsWith("\n") &&
-      !NEEDS_CARE.test(text) &&
-      !looksLikeJson(text),
-  );
-  const text = plain
-    .map((source) => (/^---\s/.test(source.text) ? source.text : `---\n${source.text}`))
-    .join("");
-  try {
-    const values = constructFromEvents(parseEvents(text, { maxDepth: MAX_DEPTH }), {
-      source: text,
-      schema: SCHEMA,
-    });
-    if (values.length === plain.length)
-      return new Map(plain.map((source, index) => [source, documentOf(source, values[index])]));
-  } catch {
-    // One by one, the mistake gets its own line and spoils no other document.
-  }
-  return new Map();
-}
-
 function documentOf(source: Source, value: unknown, parsed?: Parsed): Document {
   let find: ((path: Path) => number) | undefined;
   return {
@@ -112,7 +80,7 @@ function lineFinder(source: Source, parsed: Parsed | undefined): (path: Path) =>
     const { text, events } = parsed ?? parseYaml(source);
     const root = positionsOf(text, events);
     const lineAt = lineCounter({ text, line: source.line });
-    return (path) => lineAt(root ? findPosition(root, path).position.offset : 0);
+    return (path) => lineAt(root ? findPosition(root, path).offset : 0);
   } catch {
     // JSON beyond the limits for YAML.
     return () => source.line;

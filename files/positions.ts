@@ -40,16 +40,13 @@ export function positionsOf(text: string, events: readonly Event[]): Position | 
   return read(0);
 }
 
-/**
- * Follows a path as far as it is written out. `exact` is false if it stops early: at a missing key, an
- * alias, or a mapping that got the key by a merge.
- */
-export function findPosition(root: Position, path: Path): { position: Position; exact: boolean } {
+/** Follows a path as far as it is written out: up to a missing key, an alias, or a key that a merge brings. */
+export function findPosition(root: Position, path: Path): Position {
   let position = root;
   for (const step of path) {
     const child = position.children?.get(step);
-    if (!child) return { position, exact: false };
+    if (!child) break;
     position = child;
   }
-  return { position, exact: true };
+  return position;
 }

@@ -2,31 +2,33 @@
 import { realpathSync } from "node:fs";
 import { isAbsolute, parse, relative, resolve, sep } from "node:path";
 import { FILE_HEADERS_ONLY, formatPatch, structuredPatch } from "diff";
+import { decode, encodingOf } from "../../files/decode.js";
+import type { Rewrite } from "../../files/edit/save.js";
 import { yaml } from "../../files/yaml.js";
 import type { Edit, IngressOrService } from "../../routing/plan/edits.js";
 import { annotationOf, distributionOf } from "../../routing/objects/objects.js";
 import { printable, printableLines, tell, type Io } from "../io.js";
-import type { Draft } from "./drafts.js";
 
 const CONTEXT_LINES = 3;
 
-export function printFileDiffs(io: Io, drafts: readonly Draft[]): void {
+export function printFileDiffs(io: Io, drafts: readonly Rewrite[]): void {
   const here = realpathSync(".");
   // `git apply` takes neither a path through a symbolic link nor one that starts with `..`.
   const paths = drafts.map(({ file }) => realPathOf(file, here));
   const isOutside = (path: string): boolean =>
     relative(here, path).split(sep)[0] === ".." || isAbsolute(relative(here, path));
   const base = paths.some(isOutside) ? parse(here).root : here;
-  for (const [index, { file, old, text }] of drafts.entries()) {
+  for (const [index, { file, before, after }] of drafts.entries()) {
     const name = relative(base, paths[index] ?? file).replaceAll(sep, "/");
-    const bom = old.bom && old.encoding === "utf-8" ? "\uFEFF" : "";
-    const diff = unifiedDiff(name, bom + old.text, bom + text);
+    const isUtf16 = encodingOf(before) === "UTF-16";
+    // A patch of a UTF-8 file applies only if it holds the BOM too.
+    const textOf = (bytes: Buffer): string => (isUtf16 ? decode(bytes) : bytes.toString());
+    const diff = unifiedDiff(name, textOf(before), textOf(after));
     // A patch must hold the file's very characters, but a terminal must not obey them.
     io.stdout.write(
       io.stdout.isTTY ? diff.replace(/[^\t\n]+/g, (run) => printable(run.replace(/\r$/, ""))) : diff,
     );
-    if (old.encoding !== "utf-8")
-      tell(io, `${file} is UTF-16, which \`git apply\` and \`patch\` do not take; use --write.`);
+    if (isUtf16) tell(io, `${file} is UTF-16, which \`git apply\` and \`patch\` do not take; use --write.`);
   }
   if (base !== here) tell(io, `Not every file is in this folder, so the diff's paths start at ${base}.`);
 }

@@ -1,5 +1,6 @@
 // Works out each file's new text, leaving out every batch that cannot be made whole.
-import { decode, type Decoded } from "../../files/decode.js";
+import { decode, encodeLike, encodingOf } from "../../files/decode.js";
+import type { Rewrite } from "../../files/edit/save.js";
 import { editText, type Edited, type FileTarget } from "../../files/edit/text.js";
 import type { Manifests, Problem } from "../../files/index.js";
 import { compareLocations } from "../../files/problems.js";
@@ -9,15 +10,8 @@ import { identityOf } from "../../routing/objects/objects.js";
 import { objectsOf, type Batch } from "./batches.js";
 import { changesFor } from "./changes.js";
 
-export interface Draft {
-  file: string;
-  bytes: Buffer;
-  old: Decoded;
-  text: string;
-}
-
 export interface Drafts {
-  drafts: Draft[];
+  drafts: Rewrite[];
   edited: IngressOrService[];
   problems: Problem[];
 }
@@ -31,8 +25,6 @@ interface FileFix extends FileTarget {
 /** Why a file can take no edit at all. */
 export type ObstacleOf = (file: string) => Promise<string | undefined>;
 
-const LOSSY = "the file is not valid UTF-8, so writing it would change other text; convert it first";
-
 export async function draftFiles(
   batches: Batch[],
   manifests: Manifests,
@@ -42,18 +34,17 @@ export async function draftFiles(
   const targetsIn = groupBy(all, ({ file }) => file);
   const dropped = new Set<Batch>();
   const problems: Problem[] = [];
-  const drafts = new Map<string, Draft>();
+  const drafts = new Map<string, Rewrite>();
   // A Set's iterator also visits what is added on the way: the files of a batch that is dropped.
   const queue = new Set(targetsIn.keys());
   for (const file of queue) {
     queue.delete(file);
     drafts.delete(file);
     const targets = targetsIn.get(file)?.filter(({ batch }) => !dropped.has(batch)) ?? [];
-    const bytes = manifests.contents.get(file);
-    if (targets.length === 0 || !bytes) continue;
-    const old = decode(bytes);
-    const { text, refusals = [] } = edit(old.text, targets, old.lossy ? LOSSY : await obstacleOf?.(file));
-    if (text !== undefined) drafts.set(file, { file, bytes, old, text });
+    const before = manifests.contents.get(file);
+    if (targets.length === 0 || !before) continue;
+    const { text, refusals = [] } = edit(before, targets, await obstacleOf?.(file));
+    if (text !== undefined) drafts.set(file, { file, before, after: encodeLike(before, text) });
     for (const { target, line, cause } of refusals) {
       problems.push({ file, line, message: refusalOf(target, cause) });
       dropped.add(target.batch);
@@ -77,9 +68,13 @@ function targetsOf(batch: Batch, manifests: Manifests): FileFix[] {
   );
 }
 
-function edit(text: string, targets: FileFix[], obstacle: string | undefined): Edited<FileFix> {
-  if (obstacle === undefined) return editText(text, targets);
-  return { refusals: targets.map((target) => ({ target, line: target.line, cause: obstacle })) };
+function edit(bytes: Buffer, targets: FileFix[], obstacle: string | undefined): Edited<FileFix> {
+  const text = decode(bytes);
+  const cause = encodeLike(bytes, text).equals(bytes)
+    ? obstacle
+    : `the file is not valid ${encodingOf(bytes)}, so writing it would change other text; convert it first`;
+  if (cause === undefined) return editText(text, targets);
+  return { refusals: targets.map((target) => ({ target, line: target.line, cause })) };
 }
 
 function refusalOf({ object, batch }: FileFix, cause: string): string {

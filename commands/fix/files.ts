@@ -1,5 +1,4 @@
 // `fix -f`: a diff of the files, or the edits themselves.
-import { encode } from "../../files/decode.js";
 import { obstacleToSaving, saveAll } from "../../files/edit/save.js";
 import type { Manifests, Problem } from "../../files/index.js";
 import { identityOf, type Service } from "../../routing/objects/objects.js";
@@ -47,9 +46,7 @@ function unconverted(service: Service, manifests: Manifests): Problem[] {
 }
 
 async function save({ drafts, edited }: Drafts, io: Io): Promise<boolean> {
-  const failures = await saveAll(
-    drafts.map(({ file, bytes, old, text }) => ({ file, before: bytes, after: encode({ ...old, text }) })),
-  );
+  const failures = await saveAll(drafts);
   tellProblems(io, failures);
   if (failures.length > 0) {
     tell(io, "No other file was changed either.");

@@ -44,9 +44,9 @@ export function layoutOf(source: Source): Layout {
 }
 
 /** A value and all that is written inside it, keys included, in order. */
-export function partsOf(written: YamlNode): YamlNode[] {
-  const inner = [...written.entries.flatMap(({ key, value }) => [key, value]), ...written.items];
-  return [written, ...inner.flatMap(partsOf)];
+export function descendantsOf(node: YamlNode): YamlNode[] {
+  const inner = [...node.entries.flatMap(({ key, value }) => [key, value]), ...node.items];
+  return [node, ...inner.flatMap(descendantsOf)];
 }
 
 class LayoutReader {
@@ -79,12 +79,12 @@ class LayoutReader {
       return { ...bare, kind: "alias", start: this.inText(event.anchorStart) - 1, end: this.at };
     }
     if (event.tagEnd !== -1) this.at = Math.max(this.at, this.inText(event.tagEnd));
-    const written: YamlNode =
+    const node: YamlNode =
       event.type === EVENT_ID.SCALAR
         ? { ...bare, kind: "scalar", ...this.scalar(event) }
         : { anchor, ...this.collection(event) };
-    this.at = written.end;
-    return written;
+    this.at = node.end;
+    return node;
   }
 
   private scalar(event: ScalarEvent): Span & { isBlockScalar?: boolean } {

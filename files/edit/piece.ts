@@ -30,7 +30,7 @@ interface Obstacle {
   cause: string;
 }
 
-interface Move<T> {
+interface PlannedStep<T> {
   target: T;
   change: FieldChange;
   step: Step;
@@ -38,10 +38,10 @@ interface Move<T> {
 
 interface Attempt<T> {
   text: string;
-  isRight: boolean;
+  isVerified: boolean;
   blocked: Map<T, Obstacle>;
   /** The targets whose edit reached an anchor, and what to say if that was wrong. */
-  suspects: Map<T, Obstacle>;
+  anchorEdits: Map<T, Obstacle>;
 }
 
 function parse(source: Source): Document {
@@ -69,12 +69,14 @@ export function editPiece<T extends EditTarget>(
   source: Source,
   targets: readonly T[],
 ): string | Refusal<T>[] {
-  const { text, isRight, blocked, suspects } = attempt(source, targets);
-  if (isRight) return text;
-  const innocent = targets.filter((target) => !suspects.has(target));
-  const guilty = (): [T, Obstacle][] =>
-    [...suspects].filter(([one]) => !attempt(source, [...innocent, one]).isRight);
-  let obstacles = blocked.size > 0 ? [...blocked] : guilty();
+  const { text, isVerified, blocked, anchorEdits } = attempt(source, targets);
+  if (isVerified) return text;
+  // To find which edits under an anchor spoil the result, each is tried with only the edits that touch none.
+  const unanchored = targets.filter((target) => !anchorEdits.has(target));
+  let obstacles =
+    blocked.size > 0
+      ? [...blocked]
+      : [...anchorEdits].filter(([target]) => !attempt(source, [...unanchored, target]).isVerified);
   if (obstacles.length === 0) obstacles = targets.map((target) => [target, { cause: UNVERIFIED }]);
   const document = parse(source);
   return obstacles.map(([target, { change, cause }]) => ({
@@ -86,21 +88,26 @@ export function editPiece<T extends EditTarget>(
 
 /** Each round makes one change in each object and parses again, so that no splices overlap. */
 function attempt<T extends EditTarget>(source: Source, targets: readonly T[]): Attempt<T> {
-  const result: Attempt<T> = { text: source.text, isRight: false, blocked: new Map(), suspects: new Map() };
+  const result: Attempt<T> = {
+    text: source.text,
+    isVerified: false,
+    blocked: new Map(),
+    anchorEdits: new Map(),
+  };
   const left = new Map(targets.map((target) => [target, target.changes]));
-  const note = ({ target, change, step }: Move<T>): void => {
+  const record = ({ target, change, step }: PlannedStep<T>): void => {
     const rest = left.get(target)?.filter((other) => other !== change) ?? [];
     if (rest.length > 0) left.set(target, rest);
     else left.delete(target);
     const anchor = step.changedAnchor ?? step.removedAnchor;
-    if (anchor) result.suspects.set(target, { change, cause: sharedThrough(anchor) });
+    if (anchor) result.anchorEdits.set(target, { change, cause: sharedAnchorCause(anchor) });
   };
   try {
     while (left.size > 0) {
       const current = { ...source, text: result.text };
       const steps = nextSteps(layoutOf(current), parse(current).value, left, result.blocked);
       if (steps.length === 0) break;
-      steps.forEach(note);
+      steps.forEach(record);
       const splices = steps.flatMap(({ step }) => step.splices);
       result.text = spliced(result.text, splices);
     }
@@ -108,12 +115,12 @@ function attempt<T extends EditTarget>(source: Source, targets: readonly T[]): A
     if (error instanceof Unreadable) return result;
     throw error;
   }
-  result.isRight =
+  result.isVerified =
     result.blocked.size === 0 && readsAsPlanned(source, { ...source, text: result.text }, targets);
   return result;
 }
 
-function sharedThrough(anchor: string): string {
+function sharedAnchorCause(anchor: string): string {
   return `the change would also reach what uses its anchor &${anchor}; give this object its own copy`;
 }
 
@@ -123,7 +130,7 @@ function nextSteps<T extends EditTarget>(
   root: unknown,
   left: ReadonlyMap<T, readonly FieldChange[]>,
   blocked: Map<T, Obstacle>,
-): Move<T>[] {
+): PlannedStep<T>[] {
   blocked.clear();
   const steps = [...left].flatMap(([target, changes]) => {
     const object = valueAt(root, target.path);

@@ -1,6 +1,6 @@
 // The splices that take a key out of a mapping. Its comments stay.
 import { UP_TO_COMMA, type Place } from "./add.js";
-import { partsOf } from "./layout.js";
+import { descendantsOf } from "./layout.js";
 import {
   after,
   before,
@@ -45,7 +45,7 @@ function erase(place: Place, { start, end }: Span): Splice {
 
 /** A comment that has its line to itself keeps its indentation. The others get `padding`. */
 function commentsIn({ text, entry }: Place, { start, end }: Span, padding: string): string[] {
-  const scalars = [entry.key, ...partsOf(entry.value)].filter(({ kind }) => kind === "scalar");
+  const scalars = [entry.key, ...descendantsOf(entry.value)].filter(({ kind }) => kind === "scalar");
   const masks = scalars.map((scalar) => ({
     start: scalar.start - start,
     end: scalar.end - start,

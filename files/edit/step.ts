@@ -3,7 +3,7 @@ import type { Path } from "../positions.js";
 import { formatPath } from "../shape.js";
 import { append, extendAlias, fill, overwrite, type Place } from "./add.js";
 import { pruned, valueAt, type FieldChange } from "./changes.js";
-import { partsOf, type Layout, type YamlNode } from "./layout.js";
+import { descendantsOf, type Layout, type YamlNode } from "./layout.js";
 import type { Splice } from "./lines.js";
 import { remove } from "./remove.js";
 import { styleOf } from "./style.js";
@@ -35,7 +35,7 @@ export function stepFor(layout: Layout, at: Path, object: unknown, wanted: Field
 
   const sharedIn = (parts: YamlNode[]): string | undefined =>
     parts.find(({ kind, anchor }) => kind !== "alias" && anchor && aliased.has(anchor))?.anchor;
-  const inner = own ? sharedIn(partsOf(own.value)) : undefined;
+  const inner = own ? sharedIn(descendantsOf(own.value)) : undefined;
   if (change.value === null) {
     return { splices: remove(place), changedAnchor: sharedIn(mappings), removedAnchor: inner };
   }

@@ -39,8 +39,8 @@ export function editText<T extends FileTarget>(text: string, targets: readonly T
   if (refusals.length > 0) return { refusals };
 
   const result = spliced(text, splices);
-  const isRight = splices.length === targetsAt.size && isAsPlanned(documents, result, targetsAt);
-  if (isRight) return { text: result };
+  const isVerified = splices.length === targetsAt.size && isAsPlanned(documents, result, targetsAt);
+  if (isVerified) return { text: result };
   return { refusals: targets.map((target) => ({ target, line: target.line, cause: UNVERIFIED })) };
 }
 

@@ -37,7 +37,7 @@ export async function readTraffic(file: string): Promise<Traffic> {
   try {
     const bytes = await readFile(file);
     if (bytes.length > MAX_BYTES) throw new Error("it is larger than 64 MiB");
-    ({ text } = decode(bytes));
+    text = decode(bytes);
   } catch (error) {
     throw new UserError(`Cannot read ${file}: ${detailOf(error)}.`);
   }
@@ -97,8 +97,9 @@ function isHeading(cells: string[]): boolean {
 
 function columnsOf({ cells, line }: CsvRow, file: string): number[] {
   const matches = matchesIn(cells);
-  const rivals = matches.find(({ length }) => length > 1)?.map((column) => JSON.stringify(cells[column]));
-  if (rivals) throw new UserError(`${file}:${line}: Either ${rivals.join(" or ")} could be meant; keep one.`);
+  const candidates = matches.find(({ length }) => length > 1)?.map((column) => JSON.stringify(cells[column]));
+  if (candidates)
+    throw new UserError(`${file}:${line}: Either ${candidates.join(" or ")} could be meant; keep one.`);
   return matches.flat();
 }
 

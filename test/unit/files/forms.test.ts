@@ -1,6 +1,6 @@
 import { describe, expect, test } from "@jest/globals";
 import { load } from "js-yaml";
-import { decode } from "../../../files/decode.js";
+import { decode, encodeLike } from "../../../files/decode.js";
 import { asItem, INGRESS, named, read, SERVICE } from "./samples.js";
 
 const BOTH = `${SERVICE}---\n${INGRESS}`;
@@ -25,7 +25,6 @@ describe("gives the same objects as a clean file", () => {
     ["files with BOMs, joined", `\uFEFF${SERVICE}\uFEFF---\n\uFEFF${INGRESS}`],
     ["UTF-16 LE", utf16(`\uFEFF${BOTH}`)],
     ["UTF-16 BE", utf16(`\uFEFF${BOTH}`).swap16()],
-    ["UTF-16 without a BOM", utf16(BOTH)],
     ["Latin-1 in a comment", Buffer.concat([Buffer.from("# é\n", "latin1"), Buffer.from(BOTH)])],
     ["empty documents", `---\n# Source: a\n---\n\n--- # b\n${BOTH}---\nnull\n---`],
     ["directives and end markers", `%YAML 1.1\n---\n${SERVICE}...\n%YAML 1.1\n---\n${INGRESS}...\n`],
@@ -135,12 +134,12 @@ test.each<{ form: string; input: unknown; line: number }>([
   expect(locate({ kind: "Service", namespace: "other", name: "web" })).toBeUndefined();
 });
 
-test.each([
-  { bytes: Buffer.from("a\r\n"), encoding: "utf-8", bom: false, lossy: false },
-  { bytes: Buffer.from("\uFEFFa\r\n"), encoding: "utf-8", bom: true, lossy: false },
-  { bytes: utf16("\uFEFFa\r\n"), encoding: "utf-16le", bom: true, lossy: false },
-  { bytes: utf16("a\r\n").swap16(), encoding: "utf-16be", bom: false, lossy: false },
-  { bytes: Buffer.from("é", "latin1"), text: "\uFFFD", encoding: "utf-8", bom: false, lossy: true },
-])("decoding remembers $encoding, BOM $bom, lossy $lossy", ({ bytes, ...want }) => {
-  expect(decode(bytes)).toEqual({ text: "a\r\n", ...want });
+test.each<[string, (text: string) => Buffer]>([
+  ["UTF-8", (text) => Buffer.from(text)],
+  ["UTF-8 with a BOM", (text) => Buffer.from(`\uFEFF${text}`)],
+  ["UTF-16 LE", (text) => utf16(`\uFEFF${text}`)],
+  ["UTF-16 BE", (text) => utf16(`\uFEFF${text}`).swap16()],
+])("%s is decoded without its BOM, and new text is encoded the same way", (_form, save) => {
+  expect(decode(save("é😀\r\n"))).toBe("é😀\r\n");
+  expect(encodeLike(save("old"), "é😀\r\n")).toEqual(save("é😀\r\n"));
 });

@@ -177,7 +177,16 @@ test.each([
 
 test.each([
   { what: "a binary file", bytes: Buffer.from([0x7f, 0x45, 0, 0]), says: "not text" },
-  { what: "cut UTF-16", bytes: Buffer.from([0xff, 0xfe, 0x61]), says: "half a character" },
+  {
+    what: "UTF-16 LE without a BOM",
+    bytes: Buffer.from(SERVICE, "utf16le"),
+    says: "without a byte order mark",
+  },
+  {
+    what: "UTF-16 BE without a BOM",
+    bytes: Buffer.from(SERVICE, "utf16le").swap16(),
+    says: "without a byte order mark",
+  },
 ])("$what is refused whole", async ({ bytes, says }) => {
   expect((await read(bytes)).problems).toMatchObject([{ line: 1, message: expect.stringContaining(says) }]);
 });

@@ -58,7 +58,7 @@ describe.each([
   { form: "CRLF and a BOM", write: (text: string) => Buffer.from(`\uFEFF${text.replaceAll("\n", "\r\n")}`) },
   { form: "no final newline", write: (text: string) => Buffer.from(text.trimEnd()) },
   { form: "UTF-16LE", write: (text: string) => Buffer.from(`\uFEFF${text}`, "utf16le") },
-  { form: "UTF-16BE without a BOM", write: (text: string) => Buffer.from(text, "utf16le").swap16() },
+  { form: "UTF-16BE", write: (text: string) => Buffer.from(`\uFEFF${text}`, "utf16le").swap16() },
 ])("a file with $form", ({ form, write }) => {
   test("gets a diff, and stays as it is", async () => {
     const { code, stdout, stderr, files } = await fix({ "a.yaml": write(BEFORE) });
@@ -76,6 +76,25 @@ describe.each([
 
     expect({ code, files }).toEqual({ code: 0, files: { "a.yaml": write(AFTER).toString("latin1") } });
     expect(await runCli(["fix", "-f", folder])).toEqual({ code: 0, stdout: "", stderr: "Nothing to fix.\n" });
+  });
+});
+
+test.each([
+  {
+    form: "UTF-16 without a BOM",
+    bytes: Buffer.from(BEFORE, "utf16le"),
+    says: /a.yaml:1: .*UTF-16 without a byte order mark/,
+  },
+  {
+    form: "UTF-16 that ends in half a character",
+    bytes: Buffer.from(`\uFEFF${BEFORE}\n# end`, "utf16le").subarray(0, -1),
+    says: /a.yaml:2: .*not valid UTF-16/,
+  },
+])("$form is named and left as it is", async ({ bytes, says }) => {
+  expect(await fix({ "a.yaml": bytes }, "--write")).toMatchObject({
+    code: 1,
+    files: { "a.yaml": bytes.toString("latin1") },
+    stderr: expect.stringMatching(says),
   });
 });
 
