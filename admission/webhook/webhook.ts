@@ -39,8 +39,7 @@ export class Webhook {
     );
     if (review.response.patch) {
       result = "patched";
-      // The write that waits for this answer need not wait for the log.
-      setImmediate(() => this.logPatch(request, review));
+      this.logPatch(request, review);
     }
     this.metrics.reviews.inc({ result });
     stopTimer();

@@ -1,11 +1,11 @@
 import { createServer, STATUS_CODES, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
+import { Counter } from "prom-client";
 import { listen } from "../../util/listen.js";
 import { Forwarder, type ForwardOptions } from "../forwarding/forwarder.js";
 import { makeDrainable, SERVER_OPTIONS } from "../forwarding/server.js";
 import { refuseUpgrade } from "../forwarding/tunnel.js";
 import type { Listener, SidecarParts } from "../run.js";
-import { tally } from "../tally.js";
 import { plainAddress, replaceForwardedHeaders } from "./forwarded.js";
 import { passHttp2To } from "./http2.js";
 import { Pool } from "./pool.js";
@@ -30,21 +30,21 @@ export async function startProxy(
   const router = new Router(sidecar, options.front);
   const forwarder = new Forwarder();
   const controllerPool = new Pool();
-  const countRequest = tally(
-    registry,
-    "nearhop_proxy_requests_total",
-    "Requests, by how near they went.",
-    "tier",
-  );
-  const countFailure = tally(
-    registry,
-    "nearhop_proxy_failures_total",
-    "Errors that the sidecar answered itself.",
-    "status",
-  );
+  const requests = new Counter({
+    name: "nearhop_proxy_requests_total",
+    help: "Requests, by how near they went.",
+    labelNames: ["tier"],
+    registers: [registry],
+  });
+  const failures = new Counter({
+    name: "nearhop_proxy_failures_total",
+    help: "Errors that the sidecar answered itself.",
+    labelNames: ["status"],
+    registers: [registry],
+  });
 
   const answer = (response: ServerResponse, status: number): void => {
-    countFailure(String(status));
+    failures.inc({ status });
     response.writeHead(status, { "Content-Type": "text/plain" }).end(`${STATUS_CODES[status] ?? ""}\n`);
   };
   const refuse: ForwardOptions["refuse"] = (response, { status }) => answer(response, status);
@@ -69,7 +69,7 @@ export async function startProxy(
 
   const server = createServer(SERVER_OPTIONS, (request, response) => {
     const { tier, upstreams } = destinationOf(request);
-    countRequest(tier);
+    requests.inc({ tier });
     if (tier === "none") answer(response, 503);
     else
       forwarder.forward(request, response, {
@@ -80,11 +80,11 @@ export async function startProxy(
   });
   server.on("upgrade", (request: IncomingMessage, socket: Duplex, head: Buffer) => {
     const { tier, upstreams } = destinationOf(request);
-    countRequest(tier);
+    requests.inc({ tier });
     if (tier === "none") refuseUpgrade(socket, 503);
     else forwarder.upgrade(request, socket, head, ...upstreams);
   });
-  passHttp2To(server, options.controllerPort, () => countRequest("controller"));
+  passHttp2To(server, options.controllerPort, () => requests.inc({ tier: "controller" }));
   const drain = makeDrainable(server);
   return {
     port: await listen(server, options.port, options.host),
