@@ -1,7 +1,7 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Edit } from "../routing/plan/edits.js";
-import { MANAGED } from "../routing/objects/keys.js";
 import type { PlannedRoute } from "../routing/plan/plan.js";
+import { purposeOf } from "./edit-purpose.js";
 
 /** The server's Prometheus metrics. No label holds an object's name, so their number is bounded. */
 export class Metrics {
@@ -54,11 +54,4 @@ export class Metrics {
   private counter<Label extends string>(name: string, help: string, labelNames: Label[]): Counter<Label> {
     return new Counter({ name: `nearhop_${name}`, help, labelNames, registers: [this.registry] });
   }
-}
-
-export function purposeOf({ annotations, spec }: Edit): "withdraw" | "switch" | "distribution" | "mark" {
-  const switches = Object.entries(annotations).flatMap(([key, value]) => (key === MANAGED ? [] : [value]));
-  if (switches.includes(null) || spec.trafficDistribution === null) return "withdraw";
-  if (switches.length > 0) return "switch";
-  return spec.trafficDistribution ? "distribution" : "mark";
 }

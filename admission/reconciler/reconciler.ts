@@ -1,21 +1,36 @@
 import type { Logger } from "pino";
 import { detailOf } from "../../util/errors.js";
+import type { ApiClient } from "../../kube/client/client.js";
+import type { LeaderElector } from "../../kube/leader-election.js";
 import { RESOURCES } from "../../kube/resources.js";
 import { writeEdit, type EventText } from "../../kube/writes.js";
 import { describeEdit, type Edit, type IngressOrService } from "../../routing/plan/edits.js";
+import type { KnownObject } from "../../routing/objects/kinds.js";
 import { identityOf } from "../../routing/objects/objects.js";
-import { plan, type PlannedRoute } from "../../routing/plan/plan.js";
+import { plan, type Plan, type PlannedRoute } from "../../routing/plan/plan.js";
+import type { Scope } from "../../routing/plan/scope.js";
 import { VERDICTS, type Verdict } from "../../routing/plan/verdict.js";
-import type { Manager } from "../manager.js";
-import { purposeOf, type Metrics } from "../metrics.js";
-import { WorkQueue } from "./work-queue.js";
+import type { ClusterState } from "../cluster-state.js";
+import { purposeOf } from "../edit-purpose.js";
+import type { Metrics } from "../metrics.js";
+import { ObjectBackoff } from "./backoff.js";
+import { objectsIn, WorkQueue } from "./work-queue.js";
+
+export interface ReconciledCluster extends Pick<ClusterState, "cache" | "planOptions" | "recordEvent"> {
+  readonly client: ApiClient;
+  readonly elector: Pick<LeaderElector, "isLeader" | "createdAt">;
+  /** Whether this replica may write now. */
+  readonly mayWrite: boolean;
+  /** Told when `mayWrite` or `planOptions` may have changed. */
+  onStateChange(listener: () => void): void;
+}
 
 // Changes come in bursts, and on separate watches. A short wait sees them together.
 const SETTLE_MS = 50;
 // A plan goes stale while it is being written, so a long one is made again.
 const MAX_WRITES_PER_PASS = 50;
-const FIRST_RETRY_MS = 1_000;
-const MAX_RETRY_MS = 300_000;
+// Bounds how long a missed change stays missed. A resync reads only the cache.
+const RESYNC_MS = 600_000;
 
 const EVENT_REASONS = {
   withdraw: "Withdrawn",
@@ -28,20 +43,22 @@ const EVENT_REASONS = {
 export class Reconciler {
   private readonly queue: WorkQueue;
   private readonly verdicts = new Map<string, Verdict[]>();
-  private readonly retries = new Map<string, { delayMs: number; timer?: NodeJS.Timeout }>();
+  private readonly failedPlans = new ObjectBackoff((object) => this.retry(object));
+  private readonly failedWrites = new ObjectBackoff((object) => this.retry(object));
+  private readonly resyncing = setInterval(() => this.resync(), RESYNC_MS);
   private timer?: NodeJS.Timeout;
   private pass?: Promise<void>;
   private optionsKey = "";
   private isStopped = false;
 
   constructor(
-    private readonly cluster: Manager,
+    private readonly cluster: ReconciledCluster,
     private readonly metrics: Metrics,
     private readonly log: Logger,
   ) {
     this.queue = new WorkQueue(cluster.cache);
     cluster.cache.onChange((before, after) => {
-      if (before && !after) this.forget(identityOf(before));
+      if (before && !after) this.forget(before);
       if (!cluster.mayWrite) {
         this.queue.reset();
         return;
@@ -64,8 +81,10 @@ export class Reconciler {
   async stop(): Promise<void> {
     this.isStopped = true;
     clearTimeout(this.timer);
+    clearInterval(this.resyncing);
     await this.pass;
-    for (const { timer } of this.retries.values()) clearTimeout(timer);
+    this.failedPlans.stop();
+    this.failedWrites.stop();
   }
 
   private get isActive(): boolean {
@@ -79,12 +98,22 @@ export class Reconciler {
     this.schedule(SETTLE_MS);
   }
 
+  private resync(): void {
+    this.queue.resync();
+    this.schedule(0);
+  }
+
+  private retry(object: KnownObject): void {
+    this.queue.retry(object);
+    this.schedule(0);
+  }
+
   private schedule(delayMs: number): void {
     if (this.timer || this.pass || !this.isActive || this.queue.isEmpty) return;
     this.timer = setTimeout(() => {
       this.timer = undefined;
       this.pass = this.reconcile()
-        .catch((error: unknown) => this.log.error({ err: error }, "planning failed"))
+        .catch((error: unknown) => this.log.error({ err: error }, "reconciling failed, and will be retried"))
         .finally(() => {
           this.pass = undefined;
           this.schedule(0);
@@ -94,22 +123,36 @@ export class Reconciler {
 
   private async reconcile(): Promise<void> {
     if (!this.isActive) return;
-    const { cache, planOptions } = this.cluster;
     const scope = this.queue.take();
-    const { routes, edits } = plan(cache, planOptions, scope, cache.discovery);
-    for (const object of scope.routeObjects) this.verdicts.set(identityOf(object), []);
-    for (const { route, verdict } of routes) this.verdicts.get(identityOf(route.object))?.push(verdict);
+    try {
+      await this.apply(this.planBatch(scope));
+    } catch (error) {
+      for (const object of objectsIn(scope)) this.failedPlans.retryLater(object);
+      throw error;
+    }
+    for (const object of objectsIn(scope)) this.failedPlans.forget(object);
+  }
 
+  private planBatch(scope: Scope): Plan {
+    const { cache, planOptions } = this.cluster;
+    const planned = plan(cache, planOptions, scope, cache.discovery);
+    for (const object of scope.routeObjects) this.verdicts.set(identityOf(object), []);
+    for (const { route, verdict } of planned.routes)
+      this.verdicts.get(identityOf(route.object))?.push(verdict);
+    return planned;
+  }
+
+  /** Withdrawals go first, since an edit that is no longer wanted may be doing harm. */
+  private async apply({ routes, edits }: Plan): Promise<void> {
     // Looked up before the first wait, so that each patch is guarded by the version that was planned for.
     const work = edits
       .toSorted((a, b) => Number(purposeOf(b) === "withdraw") - Number(purposeOf(a) === "withdraw"))
       .flatMap((edit) => {
-        const object = cache.get(edit.kind, edit.namespace, edit.name);
-        return object && !this.retries.get(identityOf(object))?.timer ? [{ edit, object }] : [];
+        const object = this.cluster.cache.get(edit.kind, edit.namespace, edit.name);
+        return object && !this.failedWrites.isWaiting(object) ? [{ edit, object }] : [];
       });
     for (const [index, { edit, object }] of work.entries()) {
-      if (index < MAX_WRITES_PER_PASS && this.cluster.mayWrite && !this.isStopped)
-        await this.write(edit, object, routes);
+      if (index < MAX_WRITES_PER_PASS && this.isActive) await this.write(edit, object, routes);
       else this.queue.defer(object);
     }
   }
@@ -123,10 +166,10 @@ export class Reconciler {
     } catch (error) {
       this.metrics.writeErrors.inc();
       this.log.warn({ kind, namespace, name, cause: detailOf(error) }, "patch failed, and will be retried");
-      this.retryLater(object);
+      this.failedWrites.retryLater(object);
       return;
     }
-    this.retries.delete(identityOf(object));
+    this.failedWrites.forget(object);
     this.metrics.countEdit("reconciler", edit);
     const event = eventFor(edit, object, routes);
     this.log.info({ kind, namespace, name, change: event.message }, "patched");
@@ -140,21 +183,10 @@ export class Reconciler {
     this.cluster.recordEvent(subject, event);
   }
 
-  private retryLater(object: IngressOrService): void {
-    const identity = identityOf(object);
-    const delayMs = Math.min((this.retries.get(identity)?.delayMs ?? FIRST_RETRY_MS / 2) * 2, MAX_RETRY_MS);
-    const timer = setTimeout(() => {
-      this.retries.set(identity, { delayMs });
-      this.queue.add(object);
-      this.schedule(0);
-    }, delayMs);
-    this.retries.set(identity, { delayMs, timer });
-  }
-
-  private forget(identity: string): void {
-    this.verdicts.delete(identity);
-    clearTimeout(this.retries.get(identity)?.timer);
-    this.retries.delete(identity);
+  private forget(object: KnownObject): void {
+    this.verdicts.delete(identityOf(object));
+    this.failedPlans.forget(object);
+    this.failedWrites.forget(object);
   }
 }
 

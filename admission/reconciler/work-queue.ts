@@ -8,17 +8,22 @@ import { scopeAround, wholeCluster, type Scope } from "../../routing/plan/scope.
 // Bounds one pass, so that a withdrawal never waits long behind a sweep of the whole cluster.
 const SWEEP_BATCH = 200;
 
-/** What has to be planned again: first what just changed, then a sweep over the rest. */
+/** What has to be planned again: first all that just changed, then each retry by itself, then a sweep in batches. */
 export class WorkQueue {
   private routeObjects: RouteObject[] = [];
   private services = new Map<string, NamespacedName>();
+  private readonly retries = new Map<string, KnownObject>();
   private readonly sweep = new Map<string, KnownObject>();
   private needsSweep = true;
 
   constructor(private readonly view: ObjectCache) {}
 
   get isEmpty(): boolean {
-    return !this.needsSweep && this.routeObjects.length + this.services.size + this.sweep.size === 0;
+    return !this.needsSweep && !this.hasChanges && this.retries.size + this.sweep.size === 0;
+  }
+
+  private get hasChanges(): boolean {
+    return this.routeObjects.length + this.services.size > 0;
   }
 
   noteChange(before: KnownObject | undefined, after: KnownObject | undefined): void {
@@ -55,39 +60,58 @@ export class WorkQueue {
     }
   }
 
+  /** For an object of a failed batch. It is taken by itself, so that the one at fault holds back only its own group. */
+  retry(object: KnownObject): void {
+    this.retries.set(identityOf(object), object);
+  }
+
   /** For an object that can wait until recent changes are done. */
   defer(object: KnownObject): void {
     this.sweep.set(identityOf(object), object);
+  }
+
+  /** Plans everything again, after what is already waiting. */
+  resync(): void {
+    this.needsSweep = true;
   }
 
   /** Forgets every change, and plans everything next time. */
   reset(): void {
     this.routeObjects = [];
     this.services.clear();
+    this.retries.clear();
     this.sweep.clear();
     this.needsSweep = true;
   }
 
   take(): Scope {
     if (this.needsSweep) {
-      const { routeObjects, services } = wholeCluster(this.view);
-      for (const object of [...routeObjects, ...services]) this.defer(object);
       this.needsSweep = false;
+      for (const object of objectsIn(wholeCluster(this.view))) this.defer(object);
     }
-    if (this.routeObjects.length + this.services.size === 0) this.promoteBatch();
-    const scope = scopeAround(this.view, this.routeObjects, this.services.values());
+    if (!this.hasChanges) this.promote(this.retries, 1);
+    if (!this.hasChanges) this.promote(this.sweep, SWEEP_BATCH);
+    const { routeObjects, services } = this;
     this.routeObjects = [];
     this.services = new Map();
-    for (const object of [...scope.routeObjects, ...scope.services]) this.sweep.delete(identityOf(object));
+    const scope = scopeAround(this.view, routeObjects, services.values());
+    for (const identity of objectsIn(scope).map(identityOf)) {
+      this.retries.delete(identity);
+      this.sweep.delete(identity);
+    }
     return scope;
   }
 
-  private promoteBatch(): void {
+  private promote(waiting: Map<string, KnownObject>, limit: number): void {
     let count = 0;
-    for (const [identity, object] of this.sweep) {
-      if (count++ === SWEEP_BATCH) return;
-      this.sweep.delete(identity);
+    for (const [identity, object] of waiting) {
+      if (count++ === limit) return;
+      waiting.delete(identity);
       this.add(object);
     }
   }
+}
+
+export function objectsIn({ routeObjects, services }: Scope): KnownObject[] {
+  return [...routeObjects, ...services];
 }
