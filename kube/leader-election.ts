@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { KubeObject } from "../routing/objects/objects.js";
 import type { ApiClient } from "./client/client.js";
 import { hasStatus } from "./client/errors.js";
@@ -31,7 +30,8 @@ export class LeaderElector {
   private lease?: Lease;
   private unchangedSince = 0;
   private leadsUntil = 0;
-  private readonly stopping = new AbortController();
+  private isStopped = false;
+  private timer?: NodeJS.Timeout;
   private running?: Promise<void>;
 
   constructor(
@@ -49,7 +49,8 @@ export class LeaderElector {
 
   /** Gives the Lease up, so that another replica need not wait for it to expire. */
   async stop(): Promise<void> {
-    this.stopping.abort();
+    this.isStopped = true;
+    clearTimeout(this.timer);
     await this.running;
     if (!this.isLeader || !this.lease) return;
     this.leadsUntil = 0;
@@ -59,14 +60,16 @@ export class LeaderElector {
   }
 
   private async run(): Promise<void> {
-    const { signal } = this.stopping;
-    while (!signal.aborted) {
-      await this.attempt().then(
-        () => this.options.onAttempt(),
-        (error: unknown) => this.options.onAttempt(hasStatus(error, 409) ? undefined : error),
-      );
-      await sleep(RETRY_MS, undefined, { signal }).catch(() => undefined);
+    let problem: unknown;
+    try {
+      await this.attempt();
+    } catch (error) {
+      // After a conflict another replica may hold the Lease. After any other failure, none can before the deadline.
+      if (hasStatus(error, 409)) this.leadsUntil = 0;
+      else problem = error;
     }
+    this.options.onAttempt(problem);
+    if (!this.isStopped) this.timer = setTimeout(() => this.start(), RETRY_MS);
   }
 
   private async attempt(): Promise<void> {
