@@ -31,5 +31,7 @@ ENV NODE_ENV=production
 WORKDIR /app
 # A number, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
-ENTRYPOINT ["nearhop"]
+# These processes mostly hold a cache. Reading a large cluster would grow V8's young generation, on Node 24 by over
+# 100 MB, and let the old one reach four times its live size before it is collected.
+ENTRYPOINT ["node", "--max-semi-space-size=4", "--heap-growing-percent=50", "/app/dist/cli/main.js"]
 CMD ["--help"]

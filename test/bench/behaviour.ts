@@ -40,7 +40,7 @@ export interface Behaviour {
 
 const NEAR = "default/near";
 const UNREADY_WATCH_MS = 5_000;
-const tally = (samples: Parameters<typeof failures>[0]) => ({
+const countFailures = (samples: Parameters<typeof failures>[0]) => ({
   failed: failures(samples).length,
   sent: samples.length,
 });
@@ -137,8 +137,8 @@ export async function behaviourOf(means: Means): Promise<Behaviour> {
       ownNode,
       ownNodeAfterReplacement,
       unreadySeconds: lastMs > UNREADY_WATCH_MS - 500 ? Infinity : lastMs / 1000,
-      gracefulStop: tally(stopped),
-      crash: tally(crashed),
+      gracefulStop: countFailures(stopped),
+      crash: countFailures(crashed),
       split: Math.max(near, second) / (near + second),
     };
   } finally {

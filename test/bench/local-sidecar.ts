@@ -1,5 +1,6 @@
 import { mkdtempSync, writeFileSync } from "node:fs";
 import type { Cluster } from "../cluster/harness/index.js";
+import { HEAP_FLAGS } from "../cluster/harness/kubelet/images.js";
 import { NEARHOP_MAIN } from "../cluster/harness/paths.js";
 import type { Daemon } from "../cluster/harness/process.js";
 
@@ -12,7 +13,7 @@ export async function startSidecar(cluster: Cluster, args: string[]): Promise<Da
   const { hostname, port } = new URL(server);
   const daemon = cluster.site.spawn(
     from.split("/").at(-1) ?? "",
-    [process.execPath, NEARHOP_MAIN, "sidecar", ...args, "--node=n1", `--from=${from}`],
+    [process.execPath, ...HEAP_FLAGS, NEARHOP_MAIN, "sidecar", ...args, "--node=n1", `--from=${from}`],
     {
       KUBERNETES_SERVICE_HOST: hostname,
       KUBERNETES_SERVICE_PORT: port,

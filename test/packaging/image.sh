@@ -83,11 +83,13 @@ check_image() {
   read -ra entrypoint <<<"$(config '{{range .Entrypoint}}{{.}} {{end}}')"
 
   same "the user is numeric and not root" 65532:65532 "$user"
-  same "the entrypoint is nearhop" nearhop "${entrypoint[*]}"
+  same "the entrypoint is nearhop with a small heap" \
+    "node --max-semi-space-size=4 --heap-growing-percent=50 /app/dist/cli/main.js" "${entrypoint[*]}"
   same "the root is read-only in these checks" 1 "$(in_image touch /tmp/file 2>&1 | grep -c Read-only)"
-  same "it knows its version" "$(node -p 'require("./package.json").version')" "$(in_image nearhop --version)"
+  same "it knows its version" "$(node -p 'require("./package.json").version')" "$(in_image "${entrypoint[@]}" --version)"
+  same "a probe finds it on PATH" "$(in_image "${entrypoint[@]}" --version)" "$(in_image nearhop --version)"
 
-  report=$(tail -n +1 "$EXAMPLE"/*.yaml | sed 's/^==>.*/---/' | in_image nearhop audit -f - -o json) || status=$?
+  report=$(tail -n +1 "$EXAMPLE"/*.yaml | sed 's/^==>.*/---/' | in_image "${entrypoint[@]}" audit -f - -o json) || status=$?
   same "the audit exits with findings" 2 "$status"
   same "the audit finds the route and its edits" "bypassed Ingress,Service" "$(node -p '
     const { routes, edits } = JSON.parse(process.argv[1]);

@@ -4,6 +4,7 @@ import { send } from "../programs/load.js";
 import { ApiError } from "./api.js";
 import type { Cluster } from "./cluster.js";
 import { manifest } from "./kinds.js";
+import { HEAP_FLAGS } from "./kubelet/images.js";
 import { NEARHOP_MAIN } from "./paths.js";
 import type { Daemon, Result, RunOptions } from "./process.js";
 import { eventually } from "./wait.js";
@@ -46,6 +47,7 @@ export async function startNearhop(
   const command = [
     ...[
       process.execPath,
+      ...HEAP_FLAGS,
       NEARHOP_MAIN,
       "serve",
       "--port",

@@ -1,4 +1,4 @@
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CHECKOUT, findProgram, TEST_PROGRAMS } from "../paths.js";
 import { readExportedImage } from "./exported-image.js";
@@ -28,6 +28,12 @@ const APP = ["dist", "node_modules", "package.json"].map(
   (part) => [`/app/${part}`, join(CHECKOUT, part)] as const,
 );
 
+const DOCKERFILE = readFileSync(join(CHECKOUT, "Dockerfile"), "utf8");
+const ENTRYPOINT = JSON.parse(/^ENTRYPOINT (.*)$/m.exec(DOCKERFILE)?.[1] ?? "") as string[];
+
+/** What the image passes to node, for a server or sidecar that is started outside a pod. */
+export const HEAP_FLAGS = ENTRYPOINT.filter((word) => word.startsWith("--"));
+
 /** An image that also has node, and the machine's /usr for a shell. */
 function onMachine(image: Omit<Image, "group" | "variables">): Image {
   return {
@@ -54,7 +60,7 @@ const BUILT_IN: Record<string, () => Image> = {
     }),
   nearhop: () =>
     onMachine({
-      entrypoint: ["node", "/app/dist/cli/main.js"],
+      entrypoint: ENTRYPOINT,
       user: 65532,
       workingDir: "/app",
       files: Object.fromEntries(APP),
