@@ -38,7 +38,7 @@ export class FileReader {
     for (const source of splitDocuments(text)) {
       const list = splitList(source);
       const type = list && this.itemTypeIn(list.head);
-      for (const part of type ? list.items : [source]) this.readDocument(part, type ?? {});
+      for (const piece of type ? list.items : [source]) this.readDocument(piece, type ?? {});
     }
   }
 

@@ -41,3 +41,9 @@ export function contentStart(text: string): number {
   while (filler.test(text)) at = filler.lastIndex;
   return at < text.length ? at : -1;
 }
+
+/** The offset after what a sticky pattern matches at `at`; `at` itself if it does not match. */
+export function after(sticky: RegExp, text: string, at: number): number {
+  sticky.lastIndex = at;
+  return sticky.test(text) ? sticky.lastIndex : at;
+}

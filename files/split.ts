@@ -1,7 +1,7 @@
 // Cuts text into pieces that are parsed one by one. A mistake then spoils only its own piece, and the
 // parser's events, which take many times the text's size, never exist for a whole file at once.
 
-import { contentStart, cutter, type Source } from "./source.js";
+import { after, contentStart, cutter, type Source } from "./source.js";
 
 /** A list's own fields, with `items` left empty, and its items. */
 export interface SplitList {
@@ -48,7 +48,7 @@ function* splitJson(source: Source): Generator<Source> {
     // Once brackets stop matching, the best sign of the next value is a brace that starts a line.
     balanced = end !== -1;
     if (!balanced) end = text.indexOf("\n{", start) + 1 || text.length;
-    end = skip(/\s*/y, text, end);
+    end = after(/\s*/y, text, end);
     if (text[end] !== "{" && text[end] !== "[") end = text.length;
     yield cut(start, end);
     start = end;
@@ -96,12 +96,12 @@ function splitJsonList(source: Source): SplitList | undefined {
   if (first === -1) return undefined;
   const cut = cutter(source);
   const items: Source[] = [];
-  let at = skip(/\s*/y, text, first);
+  let at = after(/\s*/y, text, first);
   while (text[at] === "{") {
     const end = endOfJson(text, at);
     if (end === -1) return undefined;
     items.push(cut(at, end));
-    at = skip(/\s*,?\s*/y, text, end);
+    at = after(/\s*(?:,\s*)?/y, text, end);
   }
   if (text[at] !== "]") return undefined;
   const rest = text.slice(0, first) + text.slice(at);
@@ -136,9 +136,4 @@ function endOfString(text: string, start: number): number {
   let at = start + 1;
   while (at < text.length && text[at] !== '"' && text[at] !== "\n") at += text[at] === "\\" ? 2 : 1;
   return at + 1;
-}
-
-function skip(sticky: RegExp, text: string, from: number): number {
-  sticky.lastIndex = from;
-  return sticky.test(text) ? sticky.lastIndex : from;
 }

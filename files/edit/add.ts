@@ -1,7 +1,7 @@
 // The splices that add a key to a mapping, or give a key a new value.
+import { after } from "../source.js";
 import type { YamlEntry, YamlNode } from "./layout.js";
 import {
-  after,
   before,
   breakNear,
   endsLine,

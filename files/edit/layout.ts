@@ -1,9 +1,9 @@
 // Where each value of a document starts and ends. The parser tells only where collections start.
 import type { Event, MappingEvent, ScalarEvent, SequenceEvent } from "js-yaml";
 import { parseYaml } from "../parse.js";
-import type { Source } from "../source.js";
+import { after, type Source } from "../source.js";
 import { yaml } from "../yaml.js";
-import { after, type Span } from "./lines.js";
+import type { Span } from "./lines.js";
 
 const { CHOMPING_MODE, COLLECTION_STYLE, EVENT_ID, SCALAR_STYLE, getScalarValue } = yaml;
 

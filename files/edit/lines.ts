@@ -1,4 +1,5 @@
 // Lines around an offset, and the replacement of stretches of text.
+import { after } from "../source.js";
 
 export interface Span {
   start: number;
@@ -22,12 +23,6 @@ export function spliced(text: string, splices: readonly Splice[]): string {
     at = splice.end;
   }
   return result + text.slice(at);
-}
-
-/** The offset after what a sticky pattern matches at `at`; `at` itself if it does not match. */
-export function after(sticky: RegExp, text: string, at: number): number {
-  sticky.lastIndex = at;
-  return sticky.test(text) ? sticky.lastIndex : at;
 }
 
 /** The start of the run of these characters that ends at `at`. */

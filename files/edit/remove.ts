@@ -1,8 +1,8 @@
 // The splices that take a key out of a mapping. Its comments stay.
+import { after } from "../source.js";
 import { UP_TO_COMMA, type Place } from "./add.js";
 import { descendantsOf } from "./layout.js";
 import {
-  after,
   before,
   breakBefore,
   breakNear,
