@@ -1,24 +1,23 @@
-import { takesClass } from "./classes.js";
-import { getOrAdd, groupBy, sortedBy, uniqueBy } from "../../util/collections.js";
+import { getOrAdd, groupBy, sortedBy } from "../../util/collections.js";
 import {
-  completed,
+  withReaderSettings,
   findControllerProcesses,
   processesOf,
   WORKLOAD_KINDS,
   type ControllerProcess,
 } from "./controller-pods.js";
-import { controllerById, controllerByName } from "../controllers/index.js";
+import { configMapsToRead } from "./config-maps.js";
+import { missingCrossNamespaceSetting, missingGrant } from "./cross-namespace.js";
 import { customDetectionKey, detectCustomController } from "./custom-routes.js";
 import { detectController, detectionKey, type DiscoveredControllers } from "./ingresses.js";
-import { configMapsOf, buildInstance, type ControllerInstance } from "./instance.js";
-import { CONTROLLER } from "../objects/keys.js";
+import { buildInstance, type ControllerInstance } from "./instance.js";
 import type { Kind } from "../objects/kinds.js";
-import { annotationOf, namespaceOf, type NamespacedName, type Pod } from "../objects/objects.js";
+import { namespaceOf, type NamespacedName, type Pod } from "../objects/objects.js";
 import type { Reason } from "../plan/reasons.js";
-import { allows, isGatewayRoute, type ReferenceGrant } from "../routes/gateway.js";
+import { isGatewayRoute, type ReferenceGrant } from "../routes/gateway.js";
 import type { Backend, RouteObject } from "../routes/index.js";
-import { serviceProxyConfigMap, serviceProxyProblem } from "./service-proxy.js";
-import { pauseOf, sidecarIn } from "../plan/sidecars/modes.js";
+import { serviceProxyProblem } from "./service-proxy.js";
+import { sidecarIn } from "../plan/sidecars/modes.js";
 import type { ClusterView } from "../objects/view.js";
 
 /** A discovery holds until an object of one of these kinds changes. */
@@ -59,16 +58,43 @@ export class ControllerDiscovery {
     this.serviceProxyProblem = serviceProxyProblem(view);
   }
 
+  /**
+   * Each list is in order of precedence: the first step that names a controller decides.
+   *
+   * An Ingress's class field:
+   *   1. nearhop.dev/controller on the IngressClass;
+   *   2. the processes whose arguments take that IngressClass or, if there is no such object, its name;
+   *   3. the IngressClass's spec.controller, then its name for controllers that go by name;
+   *   4. only without an IngressClass, a guess among the controllers that have this name by default:
+   *      the first whose annotations the Ingress carries, or else the first.
+   * Its class annotation (a controller's own outranks kubernetes.io/ingress.class):
+   *   1. nearhop.dev/controller on the IngressClass of that name;
+   *   2. the processes that answer to the name;
+   *   3. that IngressClass, as for the field;
+   *   4. the controllers that have some IngressClass, no pod in view, and this name by default;
+   *   5. the same guess.
+   * If the two are equal, the field decides. Otherwise each controller's `precedence` says whether it serves the Ingress.
+   * An Ingress with neither:
+   *   1. the newest default IngressClass, unless the Ingress is already stored, that class's processes all leave it
+   *      alone, and step 2 finds another;
+   *   2. the processes that take Ingresses without a class;
+   *   3. the controllers that have an IngressClass, no pod in view, and take them by default.
+   * A Gateway API route, for each of its Gateways: nearhop.dev/controller on the GatewayClass; its controllerName;
+   * only without a GatewayClass, a guess from the class's name.
+   * A controller's own kind: that controller, unless it has processes for the kind and none takes the object's class.
+   *
+   * No controller gives controller-unknown, and more than one gives controller-ambiguous.
+   */
   controllerFor(object: RouteObject): ControllerMatch {
     const isIngress = object.kind === "Ingress";
     return getOrAdd(this.matches, isIngress ? detectionKey(object) : customDetectionKey(object), () => {
       const detection = isIngress
         ? detectController(object, this.discovered)
         : detectCustomController(object, this.discovered, this.view);
-      if (!detection.failure) return { instance: buildInstance(detection.owners, this.view) };
+      if (!detection.failure) return { instance: buildInstance(detection.matched, this.view) };
       return {
         ...detection,
-        candidates: detection.candidates.map((owners) => buildInstance(owners, this.view)),
+        candidates: detection.candidates.map((matched) => buildInstance(matched, this.view)),
       };
     });
   }
@@ -79,22 +105,16 @@ export class ControllerDiscovery {
   }
 
   whyNotGranted(object: RouteObject, backend: Backend): string | undefined {
-    const { namespace, service } = backend;
-    if (namespace === namespaceOf(object)) return undefined;
-    if (isGatewayRoute(object)) {
-      const isAllowed = (this.grants.get(namespace) ?? []).some((grant) => allows(grant, object, backend));
-      return isAllowed ? undefined : `No ReferenceGrant in ${namespace} lets it use the Service ${service}.`;
-    }
-    const { controller, settings = [] } = this.controllerFor(object).instance ?? {};
-    const lacking = settings.map(({ flags }) => controller?.crossNamespaceObstacle?.(flags));
-    if (lacking[0] === undefined || lacking.includes(undefined)) return undefined;
-    return `Without ${lacking[0]}, it may not use the Service ${namespace}/${service}.`;
+    if (backend.namespace === namespaceOf(object)) return undefined;
+    return isGatewayRoute(object)
+      ? missingGrant(object, backend, this.grants.get(backend.namespace) ?? [])
+      : missingCrossNamespaceSetting(backend, this.controllerFor(object).instance);
   }
 
   /** The controllers in a pod, which need not exist yet. */
   processesIn(pod: Pod): ControllerProcess[] {
     const own = processesOf(pod);
-    return own.map((process) => completed(process, [...own, ...this.discovered.processes]));
+    return own.map((process) => withReaderSettings(process, [...own, ...this.discovered.processes]));
   }
 
   /** The controllers in one pod, each taken by itself. */
@@ -112,27 +132,7 @@ export class ControllerDiscovery {
     return known;
   }
 
-  /** The only ConfigMaps that the rules read, so that no one has to list them all. */
   configMaps(): NamespacedName[] {
-    const { classes, processes } = this.discovered;
-    const names = processes.flatMap((process) => configMapsOf({ controller: process.controller, process }));
-    for (const ingressClass of classes.values()) {
-      const controller =
-        controllerById(annotationOf(ingressClass, CONTROLLER)) ??
-        processes.find(({ classSelector }) => takesClass(classSelector, ingressClass))?.controller ??
-        controllerByName(ingressClass.spec?.controller);
-      if (!controller) continue;
-      for (const process of [
-        undefined,
-        ...processes.filter((candidate) => candidate.controller === controller),
-      ]) {
-        names.push(...configMapsOf({ controller, process, ingressClass }));
-      }
-    }
-    names.push(
-      ...processes.flatMap(({ workload }) => (workload.kind === "Pod" ? (pauseOf(workload) ?? []) : [])),
-    );
-    const proxy = serviceProxyConfigMap(this.view);
-    return uniqueBy(proxy ? [...names, proxy] : names, ({ namespace, name }) => `${namespace}/${name}`);
+    return configMapsToRead(this.discovered, this.view);
   }
 }

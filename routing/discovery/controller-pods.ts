@@ -94,7 +94,10 @@ export function processesOf(workload: Pod | Workload): ControllerProcess[] {
 }
 
 /** Gives a data plane the class and settings of the controller beside it: in its pod, or else in its namespace. */
-export function completed(process: ControllerProcess, all: readonly ControllerProcess[]): ControllerProcess {
+export function withReaderSettings(
+  process: ControllerProcess,
+  all: readonly ControllerProcess[],
+): ControllerProcess {
   const { controller, workload, forwards } = process;
   if (!forwards || !controller.isDataPlane) return process;
   const readers = all.filter((each) => each.controller === controller && !each.forwards);
@@ -115,5 +118,5 @@ export function findControllerProcesses(view: ClusterView): ControllerProcess[] 
   const processes = sortedBy([...pods, ...workloads].flatMap(processesOf), ({ workload }) =>
     identityOf(workload),
   );
-  return processes.map((process) => completed(process, processes));
+  return processes.map((process) => withReaderSettings(process, processes));
 }

@@ -32,20 +32,20 @@ export function customDetectionKey(object: CustomRoute): string {
 
 export function detectCustomController(
   object: CustomRoute,
-  evidence: DiscoveredControllers,
+  discovered: DiscoveredControllers,
   view: ClusterView,
 ): Detection {
   const results = isGatewayRoute(object)
-    ? gatewaysOf(object).map((gateway) => ownersOfGateway(gateway, evidence, view))
-    : [ownersOfOwnKind(object, evidence)];
-  const owners = results.flatMap((result) => (typeof result === "string" ? [] : result));
-  const candidates = [...groupBy(owners, ({ controller }) => controller).values()] as SameController[];
+    ? gatewaysOf(object).map((gateway) => candidatesForGateway(gateway, discovered, view))
+    : [candidatesForOwnKind(object, discovered)];
+  const matched = results.flatMap((result) => (typeof result === "string" ? [] : result));
+  const candidates = [...groupBy(matched, ({ controller }) => controller).values()] as SameController[];
   const [only, another] = candidates;
   if (!only) {
     const message = results.find((result) => typeof result === "string") ?? "It is attached to no Gateway.";
     return { failure: { code: "controller-unknown", message }, candidates };
   }
-  if (!another) return { owners: only };
+  if (!another) return { matched: only };
   const ids = candidates.map(([{ controller }]) => controller.id).sort();
   return {
     failure: {
@@ -56,10 +56,10 @@ export function detectCustomController(
   };
 }
 
-/** The owners, or a sentence on why there are none. */
-function ownersOfGateway(
+/** The candidates, or a sentence on why there are none. */
+function candidatesForGateway(
   { namespace, name }: NamespacedName,
-  evidence: DiscoveredControllers,
+  discovered: DiscoveredControllers,
   view: ClusterView,
 ): ControllerCandidate[] | string {
   const className = view.get("Gateway", namespace, name)?.spec?.gatewayClassName;
@@ -72,22 +72,24 @@ function ownersOfGateway(
     return gateway !== undefined && gatewayClass.spec?.controllerName?.startsWith(gateway.controllerName);
   });
   if (!base) return `No known controller serves the GatewayClass ${JSON.stringify(className)}.`;
-  const owners = ownersAmong(base, variantOf(base, "Gateway"), evidence);
-  return gatewayClass || owners[0]?.process
-    ? owners
-    : owners.map((owner) => ({ ...owner, guessedFrom: className }));
+  const matched = candidatesAmong(base, variantOf(base, "Gateway"), discovered);
+  return gatewayClass || matched[0]?.process
+    ? matched
+    : matched.map((candidate) => ({ ...candidate, guessedFrom: className }));
 }
 
-function ownersOfOwnKind(
+function candidatesForOwnKind(
   object: CustomRoute,
-  evidence: DiscoveredControllers,
+  discovered: DiscoveredControllers,
 ): ControllerCandidate[] | string {
   const { kind } = object;
   const base = controllerOfKind(kind);
   if (!base) return `No known controller serves a ${kind}.`;
   const name = classOf(object);
-  const owners = ownersAmong(base, variantOf(base, kind), evidence).filter((owner) => takes(owner, name));
-  if (owners.length > 0) return owners;
+  const matched = candidatesAmong(base, variantOf(base, kind), discovered).filter((candidate) =>
+    takes(candidate, name),
+  );
+  if (matched.length > 0) return matched;
   return `No ${base.id} that was found serves ${name === undefined ? "one without a class" : `the class ${JSON.stringify(name)}`}.`;
 }
 
@@ -100,7 +102,7 @@ function takes(
   return name === undefined ? classSelector.classless === true : answersTo(classSelector, name);
 }
 
-function ownersAmong(
+function candidatesAmong(
   base: Controller,
   controller: Controller,
   { processes }: DiscoveredControllers,
@@ -108,6 +110,6 @@ function ownersAmong(
   const own = processes.filter(
     (process) => process.controller === base && (controller.isEnabled?.(process.flags) ?? true),
   );
-  const owners = own.map((process) => ({ controller, classSelector: process.classSelector, process }));
-  return owners.length > 0 ? owners : [{ controller, classSelector: controller.classSelector }];
+  const matched = own.map((process) => ({ controller, classSelector: process.classSelector, process }));
+  return matched.length > 0 ? matched : [{ controller, classSelector: controller.classSelector }];
 }

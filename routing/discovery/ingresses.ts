@@ -1,3 +1,4 @@
+// Which controller serves an Ingress. ControllerDiscovery.controllerFor states the precedence.
 import { answersTo, classNamesOf, isDefaultClass, prevails, takesClass, type ClassNames } from "./classes.js";
 import { groupBy, sortedBy } from "../../util/collections.js";
 import type { ControllerProcess } from "./controller-pods.js";
@@ -20,9 +21,9 @@ export interface ControllerCandidate {
 /** All of one controller. */
 export type SameController = [ControllerCandidate, ...ControllerCandidate[]];
 
-/** Either the owners, or why none can be named: then `candidates` are the controllers that each serve the Ingress. */
+/** Either the one controller that matched, or why none can be named: then `candidates` are the controllers that each serve the Ingress. */
 export type Detection =
-  { owners: SameController; failure?: undefined } | { failure: Reason; candidates: SameController[] };
+  { matched: SameController; failure?: undefined } | { failure: Reason; candidates: SameController[] };
 
 export interface DiscoveredControllers {
   classes: ReadonlyMap<string, IngressClass>;
@@ -44,26 +45,28 @@ export function detectionKey(ingress: Ingress): string {
   return JSON.stringify([field, annotation, own, prefixesOn(ingress), ingress.metadata.uid === undefined]);
 }
 
-export function detectController(ingress: Ingress, evidence: DiscoveredControllers): Detection {
+export function detectController(ingress: Ingress, discovered: DiscoveredControllers): Detection {
   const special = WITH_CLASS_ANNOTATION.find(({ classAnnotation = "" }) =>
     annotationOf(ingress, classAnnotation),
   );
   const names = classNamesOf(ingress, special);
   const isClassless = names.field === undefined && names.annotation === undefined;
-  const owners = isClassless ? ownersOfClassless(ingress, evidence) : ownersOfNames(names, ingress, evidence);
-  const [first, ...rest] = owners;
+  const matched = isClassless
+    ? candidatesForClassless(ingress, discovered)
+    : candidatesForNames(names, ingress, discovered);
+  const [first, ...rest] = matched;
   const subject = isClassless ? "an Ingress without a class" : describeNames(names);
   if (!first) {
-    const override = annotationOf(evidence.classes.get(names.field ?? names.annotation ?? ""), CONTROLLER);
+    const override = annotationOf(discovered.classes.get(names.field ?? names.annotation ?? ""), CONTROLLER);
     const message =
       override !== undefined && !controllerById(override)
         ? `${CONTROLLER} on the IngressClass is ${JSON.stringify(override)}, which is not a controller id.`
         : `No known controller serves ${subject}.`;
     return { failure: { code: "controller-unknown", message }, candidates: [] };
   }
-  const candidates = [...groupBy(owners, ({ controller }) => controller).values()] as SameController[];
+  const candidates = [...groupBy(matched, ({ controller }) => controller).values()] as SameController[];
   const ids = candidates.map(([{ controller }]) => controller.id);
-  if (ids.length === 1) return { owners: [first, ...rest] };
+  if (ids.length === 1) return { matched: [first, ...rest] };
   return {
     failure: { code: "controller-ambiguous", message: `${ids.sort().join(" and ")} each serve ${subject}.` },
     candidates,
@@ -77,16 +80,19 @@ function describeNames({ field, annotation }: ClassNames): string {
   return `class ${JSON.stringify(field ?? annotation)}`;
 }
 
-function ownersOfNames(
+function candidatesForNames(
   names: ClassNames,
   ingress: Ingress,
-  evidence: DiscoveredControllers,
+  discovered: DiscoveredControllers,
 ): ControllerCandidate[] {
-  const byField = names.field === undefined ? undefined : ownersOfField(names.field, ingress, evidence);
+  const byField =
+    names.field === undefined ? undefined : candidatesForField(names.field, ingress, discovered);
   // Equal names mean one class, and the field says more exactly whose it is.
   if (byField && names.annotation === names.field) return byField;
   const byAnnotation =
-    names.annotation === undefined ? undefined : ownersOfAnnotation(names.annotation, ingress, evidence);
+    names.annotation === undefined
+      ? undefined
+      : candidatesForAnnotation(names.annotation, ingress, discovered);
   const serving = (
     place: keyof ClassNames,
     own?: ControllerCandidate[],
@@ -104,11 +110,11 @@ function ownersOfNames(
 }
 
 function running(
-  evidence: DiscoveredControllers,
+  discovered: DiscoveredControllers,
   test: (classSelector: ClassSelector) => boolean,
   extra?: Partial<ControllerCandidate>,
 ): ControllerCandidate[] {
-  return evidence.processes
+  return discovered.processes
     .filter(({ classSelector }) => test(classSelector))
     .map((process) => ({
       controller: process.controller,
@@ -118,8 +124,11 @@ function running(
     }));
 }
 
-function ownersOfClass(ingressClass: IngressClass, evidence: DiscoveredControllers): ControllerCandidate[] {
-  const processes = running(evidence, (classSelector) => takesClass(classSelector, ingressClass), {
+function candidatesForClass(
+  ingressClass: IngressClass,
+  discovered: DiscoveredControllers,
+): ControllerCandidate[] {
+  const processes = running(discovered, (classSelector) => takesClass(classSelector, ingressClass), {
     ingressClass,
   });
   const override = annotationOf(ingressClass, CONTROLLER);
@@ -138,35 +147,38 @@ function controllerOfClass({ spec, metadata }: IngressClass): Controller | undef
   );
 }
 
-function ownersOfField(
+function candidatesForField(
   name: string,
   ingress: Ingress,
-  evidence: DiscoveredControllers,
+  discovered: DiscoveredControllers,
 ): ControllerCandidate[] {
-  const ingressClass = evidence.classes.get(name);
-  if (ingressClass) return ownersOfClass(ingressClass, evidence);
-  const processes = running(evidence, (classSelector) => answersTo(classSelector, name));
+  const ingressClass = discovered.classes.get(name);
+  if (ingressClass) return candidatesForClass(ingressClass, discovered);
+  const processes = running(discovered, (classSelector) => answersTo(classSelector, name));
   return processes.length > 0 ? processes : guess(name, ingress);
 }
 
-function ownersOfAnnotation(
+function candidatesForAnnotation(
   name: string,
   ingress: Ingress,
-  evidence: DiscoveredControllers,
+  discovered: DiscoveredControllers,
 ): ControllerCandidate[] {
-  const ingressClass = evidence.classes.get(name);
-  if (ingressClass && annotationOf(ingressClass, CONTROLLER)) return ownersOfClass(ingressClass, evidence);
-  const processes = running(evidence, (classSelector) => answersTo(classSelector, name), { ingressClass });
+  const ingressClass = discovered.classes.get(name);
+  if (ingressClass && annotationOf(ingressClass, CONTROLLER))
+    return candidatesForClass(ingressClass, discovered);
+  const processes = running(discovered, (classSelector) => answersTo(classSelector, name), { ingressClass });
   if (processes.length > 0) return processes;
-  if (ingressClass) return ownersOfClass(ingressClass, evidence);
-  const byDefaultName = unseenOwners(evidence).filter(({ classSelector }) => answersTo(classSelector, name));
+  if (ingressClass) return candidatesForClass(ingressClass, discovered);
+  const byDefaultName = candidatesWithoutPods(discovered).filter(({ classSelector }) =>
+    answersTo(classSelector, name),
+  );
   return byDefaultName.length > 0 ? byDefaultName : guess(name, ingress);
 }
 
 /** Controllers that have an IngressClass but no pod in view, and so are taken to have their defaults. */
-function unseenOwners(evidence: DiscoveredControllers): ControllerCandidate[] {
-  return [...evidence.classes.values()]
-    .flatMap((ingressClass) => ownersOfClass(ingressClass, evidence))
+function candidatesWithoutPods(discovered: DiscoveredControllers): ControllerCandidate[] {
+  return [...discovered.classes.values()]
+    .flatMap((ingressClass) => candidatesForClass(ingressClass, discovered))
     .filter(({ process }) => !process);
 }
 
@@ -181,12 +193,12 @@ function guess(name: string, ingress: Ingress): ControllerCandidate[] {
   return controller ? [{ controller, classSelector: controller.classSelector, guessedFrom: name }] : [];
 }
 
-function ownersOfClassless(ingress: Ingress, evidence: DiscoveredControllers): ControllerCandidate[] {
-  const defaults = [...evidence.classes.values()].filter(isDefaultClass);
+function candidatesForClassless(ingress: Ingress, discovered: DiscoveredControllers): ControllerCandidate[] {
+  const defaults = [...discovered.classes.values()].filter(isDefaultClass);
   const newest = sortedBy(defaults, ({ metadata }) => metadata.creationTimestamp ?? "").at(-1);
-  const byDefault = newest ? ownersOfClass(newest, evidence) : [];
+  const byDefault = newest ? candidatesForClass(newest, discovered) : [];
   const willing = running(
-    evidence,
+    discovered,
     ({ classless, yieldsToDefault }) => classless === true && !(newest && yieldsToDefault),
   );
   // The default class is filled in on creation only. One stored without it goes to whoever takes such Ingresses.
@@ -199,5 +211,5 @@ function ownersOfClassless(ingress: Ingress, evidence: DiscoveredControllers): C
   if (newest && !(isLeftOut && willing.length > 0)) return byDefault;
   return willing.length > 0
     ? willing
-    : unseenOwners(evidence).filter(({ classSelector }) => classSelector.classless);
+    : candidatesWithoutPods(discovered).filter(({ classSelector }) => classSelector.classless);
 }

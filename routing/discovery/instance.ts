@@ -46,18 +46,18 @@ function ownConfigMapOf({ controller, flags, workload }: ControllerProcess): Nam
 }
 
 export function buildInstance(
-  owners: [ControllerCandidate, ...ControllerCandidate[]],
+  matched: [ControllerCandidate, ...ControllerCandidate[]],
   view: ClusterView,
 ): ControllerInstance {
-  const [first] = owners;
+  const [first] = matched;
   // A workload's template stands in for its pods only while it has none.
-  const pods = owners.filter(({ process }) => process?.workload.kind === "Pod");
-  const distinct = uniqueBy(pods.length > 0 ? pods : owners, ({ process }) =>
+  const pods = matched.filter(({ process }) => process?.workload.kind === "Pod");
+  const distinct = uniqueBy(pods.length > 0 ? pods : matched, ({ process }) =>
     JSON.stringify([process?.container.image, process?.args]),
   );
   const [head = first, ...others] = distinct;
   const processes = uniqueBy(
-    owners.flatMap(({ process }) => process ?? []),
+    matched.flatMap(({ process }) => process ?? []),
     (process) => process,
   );
   const controllerName = first.process
@@ -66,21 +66,21 @@ export function buildInstance(
   return {
     controller: first.controller,
     key: `${first.controller.id} ${controllerName ?? first.classSelector.controllerName ?? ""}`,
-    settings: [settingsOf(head, view), ...others.map((owner) => settingsOf(owner, view))],
+    settings: [settingsOf(head, view), ...others.map((candidate) => settingsOf(candidate, view))],
     processes,
     runningPods: processes.flatMap(({ workload, forwards }) =>
       forwards && isRunning(workload) ? [workload] : [],
     ),
     notes: uniqueBy(
-      distinct.flatMap((owner) => notesOn(owner, view)),
+      distinct.flatMap((candidate) => notesOn(candidate, view)),
       ({ message }) => message,
     ),
   };
 }
 
-function settingsOf(owner: ControllerCandidate, view: ClusterView): ControllerSettings {
-  const { process, ingressClass } = owner;
-  const configs = configMapsOf(owner).map(
+function settingsOf(candidate: ControllerCandidate, view: ClusterView): ControllerSettings {
+  const { process, ingressClass } = candidate;
+  const configs = configMapsOf(candidate).map(
     ({ namespace, name }) => view.get("ConfigMap", namespace, name)?.data,
   );
   const parameters = classParametersOf(ingressClass);
@@ -98,16 +98,16 @@ function classParametersOf(ingressClass: IngressClass | undefined): NamespacedNa
   return kind === "IngressClassParameters" && name && namespace ? { namespace, name } : undefined;
 }
 
-function notesOn(owner: ControllerCandidate, view: ClusterView): Reason[] {
-  const { controller, process, guessedFrom } = owner;
+function notesOn(candidate: ControllerCandidate, view: ClusterView): Reason[] {
+  const { controller, process, guessedFrom } = candidate;
   if (guessedFrom !== undefined) {
     const message = `Guessed ${controller.id} from the class name ${JSON.stringify(guessedFrom)}; its settings are unknown.`;
     return [{ code: "controller-guessed", message }];
   }
-  const unread = configMapsOf(owner)
+  const unread = configMapsOf(candidate)
     .filter(({ namespace, name }) => !view.get("ConfigMap", namespace, name))
     .map(({ namespace, name }) => `ConfigMap ${namespace}/${name} is missing or unreadable`);
-  const parameters = classParametersOf(owner.ingressClass);
+  const parameters = classParametersOf(candidate.ingressClass);
   if (parameters && !view.get("IngressClassParameters", parameters.namespace, parameters.name)) {
     unread.push(`IngressClassParameters ${parameters.namespace}/${parameters.name} is missing or unreadable`);
   }

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "@jest/globals";
+import { Flags } from "../../../routing/controllers/flags.js";
 import { CONTROLLERS } from "../../../routing/controllers/index.js";
 import { REASON_CODES } from "../../../routing/plan/reasons.js";
 import { VERDICTS } from "../../../routing/plan/verdict.js";
@@ -20,4 +21,16 @@ test("docs/reasons.md lists the verdicts in their order", () => {
 
 test("docs/controllers.md has a row for every controller", () => {
   expect(matchesIn("controllers.md", FIRST_CELL)).toEqual(CONTROLLERS.map(({ id }) => id));
+});
+
+test("the Terraform setting in docs/gitops.md ignores every switch", () => {
+  const patterns = matchesIn("gitops.md", /^ {4}(".*\$"),$/gm).map(
+    (quoted = "") => new RegExp(JSON.parse(quoted)),
+  );
+  const keys = CONTROLLERS.flatMap((base) => [base, ...Object.values(base.variants ?? {})]).flatMap(
+    (controller) => controller.switch?.key({ flags: new Flags(), image: "", config: {} }) ?? [],
+  );
+
+  expect(keys).toContain("traefik.io/service.nativelb");
+  expect(keys.filter((key) => !patterns.some((pattern) => pattern.test(key)))).toEqual([]);
 });
