@@ -192,7 +192,7 @@ test("a refused patch holds no other object back, and is dropped with its object
   expect(cluster.switched).toEqual(["b", "a"]);
 });
 
-test.each([
+test.each<{ rule: string; change: StringMap; versions: string[]; value: string }>([
   { rule: "its owner's value is kept", change: { [SWITCH]: "false" }, versions: ["1"], value: "false" },
   { rule: "its new version is edited", change: { team: "red" }, versions: ["1", "2"], value: "true" },
 ])("after a conflict, $rule", async ({ change, versions, value }) => {
@@ -230,15 +230,22 @@ test("an object that cannot be planned holds the rest of its batch back for one 
   expect(cluster.switched).toEqual(["a", "z"]);
 });
 
-test("a change to an object that could not be planned does not wait for the retry", async () => {
+test("a change to an object that could not be planned is planned at once, and starts the waits anew", async () => {
   const cluster = new MemoryCluster(app("web"));
   const mend = cluster.breakPlanning("web");
   await pass(70_000);
   mend();
   cluster.annotate("web", { team: "red" });
   await pass(SETTLE_MS);
-
   expect(cluster.switched).toEqual(["web"]);
+
+  const mendAgain = cluster.breakPlanning("web");
+  cluster.annotate("web", { [POLICY]: "never" });
+  await pass(500);
+  expect(cluster.switched).toEqual(["web"]);
+  mendAgain();
+  await pass(1_000);
+  expect(cluster.switched).toEqual([]);
 });
 
 test("each resync mends what no change announced", async () => {
