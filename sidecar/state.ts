@@ -7,7 +7,7 @@ import type { ClientNode } from "../routing/topology/endpoint-choice.js";
 import { configMapsOf } from "../routing/discovery/instance.js";
 import { CUSTOM_ROUTING_KINDS } from "../routing/routes/index.js";
 import type { SidecarContext } from "../routing/plan/sidecars/context.js";
-import { clientNodeIn } from "../routing/objects/view.js";
+import { clientNodeIn } from "../routing/topology/data-path.js";
 import type { SidecarIdentity } from "./identity.js";
 
 /** In every state but `active`, a sidecar changes nothing. */

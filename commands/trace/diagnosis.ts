@@ -88,7 +88,7 @@ function unreadyAnswering(evidence: TraceEvidence): Diagnosis | undefined {
     ({ endpoint, address }) => !isReady(endpoint) && !isChosen(address),
   );
   if (unready.length === 0) return undefined;
-  const isPooled = evidence.means === "cluster-ip";
+  const isPooled = evidence.path === "cluster-ip";
   const cause = isPooled
     ? "the controller's connections to the ClusterIP stay on the pod that they first reached"
     : "the controller has not let go yet";
@@ -116,17 +116,17 @@ function isBalancedByController(evidence: TraceEvidence): boolean {
 
 /** Pods that kube-proxy would not pick now, and that old connections still reach. */
 function leftBehind(evidence: TraceEvidence): ServiceEndpoint[] {
-  return evidence.means === "cluster-ip" && !isBalancedByController(evidence)
+  return evidence.path === "cluster-ip" && !isBalancedByController(evidence)
     ? strays(evidence, "expected")
     : [];
 }
 
 function bypassed(evidence: TraceEvidence): Diagnosis | undefined {
-  const { request, means, controller } = evidence;
+  const { request, path, controller } = evidence;
   const far = strays(evidence, "asked");
   if (request === undefined || far.length === 0 || leftBehind(evidence).length > 0) return undefined;
   let cause = `${controller} is set up to follow the Service, so it has not taken that up, or its connections are older.`;
-  if (means === "pods") cause = `${controller} dials pod addresses, and so bypasses the Service.`;
+  if (path === "pods") cause = `${controller} dials pod addresses, and so bypasses the Service.`;
   else if (strays(evidence, "expected").length === 0) cause = "kube-proxy cannot enforce those keys.";
   return {
     code: "bypassed",
@@ -146,7 +146,7 @@ function isNearAgainstSettings(evidence: TraceEvidence): boolean {
   const chance = (1 - far.length / readyOf(evidence).length) ** countOn(evidence);
   return (
     evidence.request !== undefined &&
-    evidence.means === "pods" &&
+    evidence.path === "pods" &&
     evidence.stickiness === undefined &&
     chance < BEYOND_CHANCE &&
     far.every(({ address }) => reached.has(address) && !evidence.landed.has(address))
@@ -155,8 +155,8 @@ function isNearAgainstSettings(evidence: TraceEvidence): boolean {
 
 /** Where every pod is near some controller pod, a bypass lands just as the topology would. */
 function bypassedBySettings(evidence: TraceEvidence): Diagnosis | undefined {
-  const { request, means, controller } = evidence;
-  if (request === undefined || means !== "pods" || isNearAgainstSettings(evidence)) return undefined;
+  const { request, path, controller } = evidence;
+  if (request === undefined || path !== "pods" || isNearAgainstSettings(evidence)) return undefined;
   if (evidence.failed === evidence.sent || pinned(evidence)) return undefined;
   return {
     code: "bypassed",
@@ -180,7 +180,7 @@ function hogOf(evidence: TraceEvidence): ServiceEndpoint | undefined {
 
 /** kube-proxy chooses once for each connection, so all the requests on one are one sample. */
 function sampleOf(evidence: TraceEvidence): number {
-  return Math.min(countOn(evidence), evidence.means === "cluster-ip" ? evidence.connections : Infinity);
+  return Math.min(countOn(evidence), evidence.path === "cluster-ip" ? evidence.connections : Infinity);
 }
 
 function pinned(evidence: TraceEvidence): Diagnosis | undefined {
@@ -204,7 +204,7 @@ function pinned(evidence: TraceEvidence): Diagnosis | undefined {
 function pinningOf(evidence: TraceEvidence): { cause: string; next: string } {
   if (evidence.stickiness)
     return { cause: evidence.stickiness, next: "Remove that setting if it is not wanted." };
-  if (evidence.means === "cluster-ip") {
+  if (evidence.path === "cluster-ip") {
     return {
       cause: "kube-proxy picks a pod once for each connection, and the controller reuses its connections.",
       next: againstPooling(evidence),

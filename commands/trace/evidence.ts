@@ -1,4 +1,5 @@
 // What a trace knows: the plan's expectations beside the measurements.
+import type { DataPath } from "../../routing/topology/data-path.js";
 import { abbreviated } from "../../util/collections.js";
 import { isReady, type ServiceEndpoint } from "../../routing/topology/endpoint-choice.js";
 import { podNameOf } from "./identify.js";
@@ -50,7 +51,7 @@ export interface Setup {
   request?: string;
   isNodeLocal: boolean;
   /** How the controller is set up to find pods. */
-  means: "pods" | "cluster-ip" | "topology";
+  path: DataPath;
   /** What audit advises against pooled connections. */
   poolingRemedy?: string;
   /** What audit knows that would tie requests to one pod. */

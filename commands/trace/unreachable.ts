@@ -60,14 +60,14 @@ function effectOf({ failed, sent }: TraceEvidence): string {
 
 /** Where the topology picks no endpoint, a ClusterIP that does not answer is as it should be. */
 function clusterIpUnreachable(evidence: TraceEvidence): Diagnosis | undefined {
-  const { means, expectations } = evidence;
+  const { path, expectations } = evidence;
   const failures = trustedReach(evidence).filter(
     ({ pod, ok, from }) =>
       pod === null && !ok && expectations.some(({ node, expected }) => node === from && expected.length > 0),
   );
   const [first] = failures;
   // Requests that all succeeded through the only node there is outweigh its probe.
-  if (!first || means !== "cluster-ip" || (expectations.length === 1 && evidence.failed === 0))
+  if (!first || path !== "cluster-ip" || (expectations.length === 1 && evidence.failed === 0))
     return undefined;
   const nodes = abbreviated(sortedBy(failures, ({ from }) => from).map(({ from }) => from));
   return {

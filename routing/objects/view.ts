@@ -1,4 +1,3 @@
-import type { ClientNode } from "../topology/endpoint-choice.js";
 import type { Kind, ObjectOfKind } from "./kinds.js";
 import type { EndpointSlice } from "./objects.js";
 import type { RouteObject } from "../routes/index.js";
@@ -13,8 +12,4 @@ export interface ClusterView {
   routeObjectsOf(namespace: string, service: string): Iterable<RouteObject>;
   /** The route objects with a rule for exactly this host, as written. */
   routeObjectsOfHost(host: string): Iterable<RouteObject>;
-}
-
-export function clientNodeIn(view: ClusterView, nodeName: string): ClientNode {
-  return { nodeName, nodeOf: (name) => view.get("Node", "", name) };
 }

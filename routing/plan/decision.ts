@@ -2,15 +2,15 @@
 import type { KnownRoute, PlanOptions, Route } from "./resolve.js";
 import type { IngressOrService } from "./edits.js";
 import { ownEditsOf, whyUnwritable } from "./mark.js";
-import { identityOf } from "../objects/objects.js";
+import { identityOf, namespaceOf } from "../objects/objects.js";
 import type { Reason } from "./reasons.js";
 
 export interface Decision {
   isSwitched: boolean;
   /** The first route that holds the group back, and its first reason. */
   heldBy?: { route: Route; reason: Reason };
-  /** Nothing holds it back but that it has a route older than the install. */
-  notAdopted?: Reason;
+  /** Nothing holds it back but that the install may not manage one of its routes. */
+  unmanaged?: Reason;
 }
 
 /** The route whose switch the controller obeys for this one. */
@@ -34,10 +34,18 @@ export function isNativelyExact({ native, service, policy }: KnownRoute): boolea
   return native === true && service.locality.isExact && policy.policy !== "always";
 }
 
-/** A switch would go round the filter. The proxy dials the Service itself, which is all that `always` asks. */
+/**
+ * A switch would go round a filter that acts, or that will once its pause ends. `always` asks for the Service, which
+ * the proxy dials itself and the filter does not.
+ */
 export function isLeftToSidecar({ sidecar, policy }: KnownRoute): boolean {
-  if (sidecar?.mode === "filter") return policy.policy !== "always";
+  if (sidecar?.mode === "filter") return policy.policy !== "always" && (sidecar.skip?.code ?? "paused") === "paused";
   return sidecar !== undefined && !sidecar.skip;
+}
+
+/** Whether it dials the Service without any edit of nearhop's. A route that skips its upstream obeys no switch. */
+export function isSwitchedByOwner(route: KnownRoute, upstreamOwner: KnownRoute): boolean {
+  return (route.passthrough ?? upstreamOwner.desired.enabledBy) !== undefined;
 }
 
 /** The object that carries this route's switch, and the key. */
@@ -76,27 +84,35 @@ export function decide(group: Route[], upstreamOwnerOf: UpstreamOwnerOf, options
     wantsService(route) &&
     !isNativelyExact(route) &&
     !isLeftToSidecar(route) &&
-    upstreamOwnerOf(route).desired.enabledBy === undefined;
+    !isSwitchedByOwner(route, upstreamOwnerOf(route));
   if (!known.some(gains)) return { isSwitched: false };
 
   // An annotation that covers one of an Ingress's routes adopts the Ingress.
   const invited = new Set(known.filter(isAnnotated).map(({ object }) => object));
-  const older = known.find(
-    (route) => !invited.has(route.object) && !isAdopted(route, upstreamOwnerOf, options),
-  );
-  if (!older) return { isSwitched: true };
-  const message = `${identityOf(older.object)} is older than nearhop's install, so it is only audited.`;
-  return { isSwitched: false, notAdopted: { code: "not-adopted", message } };
+  const [unmanaged] = known.flatMap((route) => {
+    const reason = whyUnmanaged(route, options, invited.has(route.object));
+    return reason && !isAlreadySwitched(route, upstreamOwnerOf(route)) ? [reason] : [];
+  });
+  return { isSwitched: !unmanaged, unmanaged };
 }
 
 function isAnnotated({ policy, service }: KnownRoute): boolean {
   return policy.isExplicit || service.locality.keys !== undefined;
 }
 
-function isAdopted(route: KnownRoute, upstreamOwnerOf: UpstreamOwnerOf, options: PlanOptions): boolean {
-  if (options.isAdopted?.(route.object) ?? true) return true;
-  // Its traffic already goes through the Service, or nearhop has been let in before.
-  if (upstreamOwnerOf(route).live.enabledBy !== undefined) return true;
+/** A pause outranks an excluded namespace, and that the route's age, which alone an annotation overrides. */
+function whyUnmanaged(route: KnownRoute, options: PlanOptions, isInvited: boolean): Reason | undefined {
+  if (options.isPaused) return { code: "paused", message: "nearhop is paused, so it edits nothing." };
+  const carrier = switchTargetOf(route)?.object ?? route.object;
+  if (options.excludedNamespaces?.includes(namespaceOf(carrier)))
+    return { code: "namespace-excluded", message: `The install leaves the namespace of ${identityOf(carrier)} alone.` };
+  if (isInvited || (options.isAdopted?.(route.object) ?? true)) return undefined;
+  return { code: "not-adopted", message: `${identityOf(route.object)} is older than nearhop's install, so it is only audited.` };
+}
+
+/** Its traffic already goes through the Service, or nearhop has been let in before. */
+function isAlreadySwitched(route: KnownRoute, upstreamOwner: KnownRoute): boolean {
+  if ((route.passthrough ?? upstreamOwner.live.enabledBy) !== undefined) return true;
   const target = switchTargetOf(route);
   return target !== undefined && target.key in ownEditsOf(target.object).annotations;
 }

@@ -1,15 +1,14 @@
 import type { KnownRoute } from "./resolve.js";
 import { abbreviated } from "../../util/collections.js";
 import { goBoolean } from "../controllers/flags.js";
-import { endpointsOfPort, chooseLikeKubeProxy } from "../topology/endpoint-choice.js";
+import { clientNodeIn, endpointsFor, serviceEndpoints } from "../topology/data-path.js";
 import { identityOf } from "../objects/objects.js";
 import type { Reason } from "./reasons.js";
 import { findPortOrTarget } from "../objects/services.js";
-import type { ResolvedRoute } from "./verdict.js";
-import { clientNodeIn } from "../objects/view.js";
+import type { ResolvedRoute } from "./data-path.js";
 
 /** Why the route fails with its switch as it is stored; empty if it does not. */
-export function failureOf({ route, upstreamOwner }: ResolvedRoute): Reason[] {
+export function failureOf({ route, enabledBy }: ResolvedRoute): Reason[] {
   const { id, switch: own, switchField } = route.instance.controller;
   const { setting } = route.live;
   const isIgnored = route.hazards.some(
@@ -24,7 +23,7 @@ export function failureOf({ route, upstreamOwner }: ResolvedRoute): Reason[] {
       },
     ];
   }
-  const cause = upstreamOwner.live.enabledBy ?? (route.backend.isPartlySwitched ? switchField : undefined);
+  const cause = enabledBy ?? (route.backend.isPartlySwitched ? switchField : undefined);
   if (cause === undefined) return [];
   const fatal = route.hazards
     .filter(({ effect }) => effect === "fails")
@@ -40,10 +39,10 @@ function blackHoles({ hazards, instance, service, backend, context: { view } }: 
   const port =
     hazards.some(({ code }) => code === "local-black-hole") && findPortOrTarget(service.live, backend.port);
   if (!port || hazards.some(({ effect }) => effect === "dials-pods")) return [];
-  const candidates = endpointsOfPort(view.slicesOf(backend.namespace, backend.service), port);
+  const candidates = serviceEndpoints(view, service.live, port);
   if (candidates.length === 0) return [];
   const nodes = [...new Set(instance.runningPods.flatMap(({ spec }) => spec?.nodeName ?? []))].filter(
-    (node) => chooseLikeKubeProxy(service.live, candidates, clientNodeIn(view, node)).length === 0,
+    (node) => endpointsFor("cluster-ip", service.live, candidates, clientNodeIn(view, node)).length === 0,
   );
   if (nodes.length === 0) return [];
   const message = `${identityOf(service.live)} is node-local and has no endpoint on ${abbreviated(nodes.sort())}, so requests there are dropped.`;

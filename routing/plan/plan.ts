@@ -1,14 +1,15 @@
 import { RouteResolver, type KnownRoute, type PlanOptions, type Route } from "./resolve.js";
 import { getOrAdd, sortedBy, uniqueBy } from "../../util/collections.js";
+import { resolvePath, type ResolvedRoute } from "./data-path.js";
 import { decide, switchTargetOf, wantsService, type UpstreamOwnerOf, type Decision } from "./decision.js";
 import { editTowards, type Edit, type IngressOrService } from "./edits.js";
 import { findGroups } from "./groups.js";
-import { identityOf } from "../objects/objects.js";
+import { identityOf, namespaceOf } from "../objects/objects.js";
 import { remarksOn, sidecarRemarks } from "./remarks.js";
 import { wholeCluster, type Scope } from "./scope.js";
 import { ControllerDiscovery } from "../discovery/controller-discovery.js";
 import { findUpstreamOwners } from "./upstreams.js";
-import { judge, type RouteStatus, type ResolvedRoute } from "./verdict.js";
+import { judge, type RouteStatus } from "./verdict.js";
 import type { ClusterView } from "../objects/view.js";
 
 export interface PlannedRoute extends RouteStatus {
@@ -38,18 +39,19 @@ export function plan(
 
   const decisions = new Map<Route, Decision>();
   // An object that several controllers serve cannot be judged, yet their switches reach it.
-  const rivals = uniqueBy(
+  const contested = uniqueBy(
     routes.filter(({ instance }) => !instance),
     ({ object }) => object,
   ).flatMap(({ object }) => resolver.contestedRoutesOf(object));
-  for (const group of findGroups([...routes, ...rivals])) {
+  for (const group of findGroups([...routes, ...contested])) {
     const decision = decide(group, upstreamOwnerOf, options);
     for (const route of group) decisions.set(route, decision);
   }
   const switches = switchesFor(known.filter((route) => decisions.get(route)?.isSwitched));
   const wanted = new Set(known.filter(wantsService).map(({ service }): IngressOrService => service.live));
   const ingresses = routeObjects.filter((object) => object.kind === "Ingress");
-  const edits = [...ingresses, ...sortedBy(scope.services, identityOf)].flatMap(
+  const isEditable = (object: IngressOrService): boolean => !options.isPaused && !options.excludedNamespaces?.includes(namespaceOf(object));
+  const edits = [...ingresses, ...sortedBy(scope.services, identityOf)].filter(isEditable).flatMap(
     (object) =>
       editTowards(object, {
         annotations: switches.get(object) ?? {},
@@ -59,7 +61,7 @@ export function plan(
   return {
     routes: routes.map((route) => {
       if (route.unknown) return { route, verdict: "unknown", reasons: route.unknown };
-      const resolved = { route, upstreamOwner: upstreamOwnerOf(route), decision: decisions.get(route) };
+      const resolved = resolvePath(route, upstreamOwnerOf(route), decisions.get(route));
       const { verdict, reasons } = judge(resolved);
       const remarks = [
         ...sidecarRemarks(resolved, { verdict, reasons }, resolver.sidecarEffects),

@@ -7,14 +7,15 @@ import { identityOf, type KubeObject } from "../objects/objects.js";
 import type { Reason } from "./reasons.js";
 import type { SidecarEffects } from "./sidecars/effects.js";
 import type { ControllerDiscovery } from "../discovery/controller-discovery.js";
-import { goesThroughService, type RouteStatus, type ResolvedRoute, type Verdict } from "./verdict.js";
+import type { RouteStatus, Verdict } from "./verdict.js";
+import { staysOnClusterIp, type ResolvedRoute } from "./data-path.js";
 
 export function remarksOn(
   resolved: ResolvedRoute,
   verdict: Verdict,
   discovery: ControllerDiscovery,
 ): Reason[] {
-  const { route, decision } = resolved;
+  const { route, path } = resolved;
   const { locality, hintProblems } = route.service;
   const remarks = [...locality.notes, ...route.notes, ...misplacedSwitches(route)];
   if (wantsService(route)) {
@@ -22,11 +23,11 @@ export function remarksOn(
       remarks.push({ code: "native-routing-partial", message: route.native });
     remarks.push(...hintProblems);
   }
-  if (decision?.isSwitched || goesThroughService(resolved)) {
+  if (path.planned === "cluster-ip") {
     const readsHints = locality.request !== undefined && !locality.isNodeLocal;
     if (discovery.serviceProxyProblem && readsHints) remarks.push(discovery.serviceProxyProblem);
     if (verdict !== "broken") remarks.push(...switchCosts(route));
-  } else if (route.sidecar?.mode === "filter" && !route.sidecar.skip) {
+  } else if (path.planned === "filter") {
     remarks.push(...filterCosts(route));
   }
   return [...remarks, ...route.instance.notes];
@@ -38,12 +39,14 @@ export function sidecarRemarks(
   { verdict, reasons }: RouteStatus,
   sidecarEffects: SidecarEffects,
 ): Reason[] {
-  const { route, upstreamOwner } = resolved;
+  const { route, enabledBy = "" } = resolved;
   const { sidecar } = route;
-  if (sidecar?.mode === "filter" && !sidecar.skip && goesThroughService(resolved)) {
-    const message = `${upstreamOwner.live.enabledBy ?? ""} sends it to the ClusterIP, round the filter sidecar.`;
+  if (sidecar?.mode === "filter" && !sidecar.skip && staysOnClusterIp(resolved)) {
+    const message = `${enabledBy} sends it to the ClusterIP, round the filter sidecar.`;
     return [{ code: "switch-bypasses-filter", message }];
   }
+  // The route does without that sidecar, which its owner cannot tell from the pod.
+  if (sidecar?.skip?.code === "sidecar-not-restarted" && wantsService(route)) return [sidecar.skip];
   if (verdict !== "unsafe" && verdict !== "needs-sidecar") return [];
   if (sidecar)
     return sidecar.skip && !reasons.some(({ code }) => code === sidecar.skip?.code) ? [sidecar.skip] : [];

@@ -26,11 +26,6 @@ export function findUpstreamOwners(routes: KnownRoute[]): Map<KnownRoute, KnownR
     const owner = upstream.owner(oldestFirst);
     if (owner) for (const route of sharing) upstreamOwners.set(route, owner);
   }
-  // A route that skips its upstream obeys no switch, not even its own.
-  for (const route of routes) {
-    const state = { enabledBy: route.passthrough };
-    if (state.enabledBy !== undefined) upstreamOwners.set(route, { ...route, desired: state, live: state });
-  }
   return upstreamOwners;
 }
 

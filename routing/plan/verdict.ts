@@ -1,17 +1,12 @@
-import type { KnownRoute } from "./resolve.js";
-import {
-  isLeftToSidecar,
-  isNativelyExact,
-  objectionsOf,
-  optOutOf,
-  wantsService,
-  type Decision,
-} from "./decision.js";
-import { failureOf } from "./failures.js";
 import { distributionOf, identityOf } from "../objects/objects.js";
-import type { Reason } from "./reasons.js";
+import { staysOnClusterIp, type ResolvedRoute } from "./data-path.js";
+import { isLeftToSidecar, isNativelyExact, objectionsOf, optOutOf, wantsService } from "./decision.js";
+import { failureOf } from "./failures.js";
+import { actionFor, type Reason } from "./reasons.js";
+import type { KnownRoute } from "./resolve.js";
 
-/** The first that applies. */
+export type { ResolvedRoute };
+
 export const VERDICTS = [
   "unknown",
   "broken",
@@ -33,101 +28,102 @@ export interface RouteStatus {
   reasons: Reason[];
 }
 
-/** A route among the others. */
-export interface ResolvedRoute {
-  route: KnownRoute;
-  /** The route whose switch the controller obeys for this one: usually itself. */
-  upstreamOwner: KnownRoute;
-  /** Unset where there is no switch to decide on. */
-  decision?: Decision;
-}
-
-/** Whether requests reach the ClusterIP today, and still will once the plan is applied. */
-export function goesThroughService({ route, upstreamOwner, decision }: ResolvedRoute): boolean {
-  if (upstreamOwner.live.enabledBy === undefined) return false;
-  if (route.hazards.some(({ effect }) => effect !== undefined)) return false;
-  return upstreamOwner.desired.enabledBy !== undefined || decision?.isSwitched === true;
-}
+/** The first row that gives a reason decides. A route that cannot be resolved is `unknown`, and never gets here. */
+const PRECEDENCE: readonly [Verdict, (resolved: ResolvedRoute) => Reason[]][] = [
+  ["broken", failureOf],
+  ["opted-out", optedOut],
+  ["no-topology", asksForNothing],
+  // Through a sidecar.
+  ["needs-sidecar", sidecarStarting],
+  ["honoured", sidecarActs],
+  // To the ClusterIP, or by the controller's own routing.
+  ["needs-sidecar", followsOnlyHints],
+  ["bypassed", lacksDistribution],
+  ["honoured", followsService],
+  // To pods.
+  ["unsupported", outOfReach],
+  ["needs-sidecar", withoutSwitch],
+  ["unsafe", heldBack],
+];
 
 export function judge(resolved: ResolvedRoute): RouteStatus {
-  const { route } = resolved;
-  const failure = failureOf(resolved);
-  if (failure.length > 0) return { verdict: "broken", reasons: failure };
-  const optOut = optOutOf(route);
-  if (optOut) return { verdict: "opted-out", reasons: [optOut] };
-  if (!wantsService(route)) {
-    const message = `${identityOf(route.service.live)} asks for no locality.`;
-    return { verdict: "no-topology", reasons: [{ code: "no-locality", message }] };
+  for (const [verdict, reasonsFor] of PRECEDENCE) {
+    const reasons = reasonsFor(resolved);
+    if (reasons.length > 0) return { verdict, reasons };
   }
-  return judgeCoveredRoute(resolved) ?? judgeWorkingRoute(resolved) ?? judgeRouteToPods(resolved);
+  return { verdict: resolved.route.service.locality.isExact ? "bypassed" : "needs-sidecar", reasons: dialsPods(resolved) };
 }
 
-function judgeCoveredRoute({ route, upstreamOwner, decision }: ResolvedRoute): RouteStatus | undefined {
-  const { sidecar, instance } = route;
-  if (!sidecar || sidecar.skip || !isLeftToSidecar(route)) return undefined;
-  const goesRound = upstreamOwner.desired.enabledBy !== undefined || decision?.isSwitched === true;
-  if (sidecar.mode === "filter" && goesRound && !route.hazards.some(({ effect }) => effect === "dials-pods"))
-    return undefined;
-  if (!sidecar.isRunning) {
-    const message = `The ${sidecar.mode} sidecar will serve it, but no pod of ${instance.controller.id} is running yet.`;
-    return { verdict: "needs-sidecar", reasons: [{ code: "sidecar-not-restarted", message }] };
-  }
-  const message = `The ${sidecar.mode} sidecar acts on it in every running pod of ${instance.controller.id}.`;
-  return { verdict: "honoured", reasons: [{ code: "sidecar", message }] };
+function optedOut({ route }: ResolvedRoute): Reason[] {
+  return [optOutOf(route) ?? []].flat();
 }
 
-/** For a route that already follows the Service, by the ClusterIP or by the controller's own routing. */
-function judgeWorkingRoute(resolved: ResolvedRoute): RouteStatus | undefined {
-  const { route, upstreamOwner } = resolved;
+function asksForNothing({ route }: ResolvedRoute): Reason[] {
+  if (wantsService(route)) return [];
+  return [{ code: "no-locality", message: `${identityOf(route.service.live)} asks for no locality.` }];
+}
+
+function isServedBySidecar({ route, path }: ResolvedRoute): boolean {
+  return path.planned === route.sidecar?.mode && isLeftToSidecar(route);
+}
+
+function sidecarStarting(resolved: ResolvedRoute): Reason[] {
+  const { route, path } = resolved;
+  if (!isServedBySidecar(resolved) || route.sidecar?.isRunning) return [];
+  const message = `The ${path.planned} sidecar will serve it, but no pod of ${route.instance.controller.id} is running yet.`;
+  return [{ code: "sidecar-not-restarted", message }];
+}
+
+function sidecarActs(resolved: ResolvedRoute): Reason[] {
+  const { route, path } = resolved;
+  if (!isServedBySidecar(resolved)) return [];
+  const message = `The ${path.planned} sidecar acts on it in every running pod of ${route.instance.controller.id}.`;
+  return [{ code: "sidecar", message }];
+}
+
+/** How the route follows its Service; empty if it does not. */
+function howItFollows(resolved: ResolvedRoute): Reason[] {
+  const { route, upstreamOwner, enabledBy = "" } = resolved;
   const { id } = route.instance.controller;
-  let how: Reason[];
-  if (goesThroughService(resolved)) {
-    const source =
-      upstreamOwner.object === route.object
-        ? ""
-        : ` on ${identityOf(upstreamOwner.object)}, whose upstream it shares`;
-    const message = `${id} dials the Service, because of ${upstreamOwner.live.enabledBy ?? ""}${source}.`;
-    how = [{ code: "through-service", message }, ...route.hazards];
-  } else if (isNativelyExact(route)) {
-    how = [{ code: "native-routing", message: `${id} follows the Service's topology by itself.` }];
-  } else {
-    return undefined;
+  if (!staysOnClusterIp(resolved)) {
+    return isNativelyExact(route) ? [{ code: "native-routing", message: `${id} follows the Service's topology by itself.` }] : [];
   }
-  const { locality, live } = route.service;
-  if (route.policy.policy === "always")
-    return { verdict: "honoured", reasons: [...how, ...keysNotEnforced(route)] };
-  if (!locality.isExact) return { verdict: "needs-sidecar", reasons: [...keysNotEnforced(route), ...how] };
-  if (locality.derivedDistribution && locality.derivedDistribution !== distributionOf(live)) {
-    const message = `${identityOf(live)} lacks the trafficDistribution: ${locality.derivedDistribution} that its keys call for.`;
-    return { verdict: "bypassed", reasons: [{ code: "distribution-missing", message }] };
-  }
-  return { verdict: "honoured", reasons: how };
+  const isOwn = route.passthrough !== undefined || upstreamOwner.object === route.object;
+  const source = isOwn ? "" : ` on ${identityOf(upstreamOwner.object)}, whose upstream it shares`;
+  return [{ code: "through-service", message: `${id} dials the Service, because of ${enabledBy}${source}.` }, ...route.hazards];
 }
 
-function judgeRouteToPods({ route, decision }: ResolvedRoute): RouteStatus {
-  const { id, outOfReach } = route.instance.controller;
-  if (outOfReach) return { verdict: "unsupported", reasons: [{ code: "out-of-reach", message: outOfReach }] };
-  if (!decision)
-    return { verdict: "needs-sidecar", reasons: [...withoutSwitch(route), ...keysNotEnforced(route)] };
-
-  if (decision.heldBy) {
-    const own = objectionsOf(route);
-    const { route: other, reason } = decision.heldBy;
-    const message = `Its switch also reaches ${identityOf(other.object)} → ${other.backend.service}, held back by ${reason.code}.`;
-    return { verdict: "unsafe", reasons: own.length > 0 ? own : [{ code: "shared-switch", message }] };
-  }
-  if (route.sidecar?.skip && isLeftToSidecar(route) && !decision.isSwitched)
-    return { verdict: "unsafe", reasons: [route.sidecar.skip] };
-  const ignored = route.service.locality.request ?? "the Service";
-  const reasons: Reason[] = [
-    ...keysNotEnforced(route),
-    ...(decision.notAdopted ? [decision.notAdopted] : []),
-    { code: "dials-pods", message: `${id} dials pod addresses, which bypasses ${ignored}.` },
-  ];
-  return { verdict: route.service.locality.isExact ? "bypassed" : "needs-sidecar", reasons };
+/** The policy `always` asks only that the route go through the Service. */
+function followsOnlyHints(resolved: ResolvedRoute): Reason[] {
+  const { route } = resolved;
+  if (route.policy.policy === "always" || route.service.locality.isExact) return [];
+  const how = howItFollows(resolved);
+  return how.length > 0 ? [...keysNotEnforced(route), ...how] : [];
 }
 
-function withoutSwitch({ instance, obstacle, hazards }: KnownRoute): Reason[] {
+function lacksDistribution(resolved: ResolvedRoute): Reason[] {
+  const { policy, service } = resolved.route;
+  const wanted = service.locality.derivedDistribution;
+  if (policy.policy === "always" || !wanted || wanted === distributionOf(service.live)) return [];
+  const message = `${identityOf(service.live)} lacks the trafficDistribution: ${wanted} that its keys call for.`;
+  return howItFollows(resolved).length > 0 ? [{ code: "distribution-missing", message }] : [];
+}
+
+function followsService(resolved: ResolvedRoute): Reason[] {
+  const how = howItFollows(resolved);
+  return how.length > 0 ? [...how, ...keysNotEnforced(resolved.route)] : [];
+}
+
+function outOfReach({ route }: ResolvedRoute): Reason[] {
+  const message = route.instance.controller.outOfReach;
+  return message ? [{ code: "out-of-reach", message }] : [];
+}
+
+function withoutSwitch({ route, decision }: ResolvedRoute): Reason[] {
+  return decision ? [] : [...whyNoSwitch(route), ...keysNotEnforced(route)];
+}
+
+function whyNoSwitch({ instance, obstacle, hazards }: KnownRoute): Reason[] {
   const { id, ownSetting, switchField } = instance.controller;
   if (obstacle !== undefined) return [{ code: "own-setting", message: obstacle }];
   const lack =
@@ -142,15 +138,32 @@ function withoutSwitch({ instance, obstacle, hazards }: KnownRoute): Reason[] {
   return reasons;
 }
 
+/** By a hazard of its own, by another route of its group, or by a sidecar that is paused. */
+function heldBack({ route, decision }: ResolvedRoute): Reason[] {
+  if (!decision?.heldBy) {
+    const skip = route.sidecar?.skip;
+    return skip && isLeftToSidecar(route) && !decision?.isSwitched ? [skip] : [];
+  }
+  const own = objectionsOf(route);
+  const { route: other, reason } = decision.heldBy;
+  const message = `Its switch also reaches ${identityOf(other.object)} → ${other.backend.service}, held back by ${reason.code}.`;
+  return own.length > 0 ? own : [{ code: "shared-switch", message }];
+}
+
+function dialsPods({ route, decision }: ResolvedRoute): Reason[] {
+  const ignored = route.service.locality.request ?? "the Service";
+  return [
+    ...keysNotEnforced(route),
+    ...(decision?.unmanaged ? [decision.unmanaged] : []),
+    { code: "dials-pods", message: `${route.instance.controller.id} dials pod addresses, which bypasses ${ignored}.`, action: decision?.unmanaged && actionFor(decision.unmanaged.code) },
+  ];
+}
+
 function keysNotEnforced({ service: { locality } }: KnownRoute): Reason[] {
   if (locality.isExact) return [];
   const nearest = locality.distribution
     ? `the nearest it comes is ${locality.distribution}`
     : "it ignores them";
-  return [
-    {
-      code: "keys-not-enforced",
-      message: `kube-proxy cannot enforce the keys ${locality.keys?.join(",") ?? ""}; ${nearest}.`,
-    },
-  ];
+  const message = `kube-proxy cannot enforce the keys ${locality.keys?.join(",") ?? ""}; ${nearest}.`;
+  return [{ code: "keys-not-enforced", message }];
 }

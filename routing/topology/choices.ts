@@ -1,8 +1,8 @@
 import { sortedBy } from "../../util/collections.js";
-import { endpointsOfPort, chooseEndpoints } from "./endpoint-choice.js";
+import { AS_ASKED, clientNodeIn, endpointsFor, serviceEndpoints } from "./data-path.js";
 import { identityOf, namespaceOf } from "../objects/objects.js";
 import { isExternalName } from "../objects/services.js";
-import { clientNodeIn, type ClusterView } from "../objects/view.js";
+import type { ClusterView } from "../objects/view.js";
 
 export interface EndpointChoice {
   namespace: string;
@@ -23,7 +23,7 @@ export function listChoices(
     const [namespace, name] = [namespaceOf(service), service.metadata.name];
     if (!isWanted(namespace, name) || isExternalName(service)) return [];
     return (service.spec?.ports ?? []).flatMap((port) => {
-      const candidates = endpointsOfPort(sortedBy(view.slicesOf(namespace, name), identityOf), port);
+      const candidates = serviceEndpoints(view, service, port);
       return nodes.map((node) => ({
         namespace,
         service: name,
@@ -32,7 +32,7 @@ export function listChoices(
         node,
         addresses: [
           ...new Set(
-            chooseEndpoints(service, candidates, clientNodeIn(view, node)).map(({ address }) => address),
+            endpointsFor(AS_ASKED, service, candidates, clientNodeIn(view, node)).map(({ address }) => address),
           ),
         ].sort(),
       }));

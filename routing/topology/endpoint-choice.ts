@@ -59,22 +59,11 @@ export function byAddressFamily(candidates: ServiceEndpoint[]): ServiceEndpoint[
   return [...groupBy(candidates, ({ address }) => address.includes(":")).values()];
 }
 
-/** The endpoints that the Service's topology picks from this node; empty where it picks none. */
-export function chooseEndpoints(
-  service: Service,
-  candidates: ServiceEndpoint[],
-  from: ClientNode,
-): ServiceEndpoint[] {
-  return byAddressFamily(candidates).flatMap((family) => tiersOf(service, family, from)[0]?.candidates ?? []);
-}
-
-/** As `chooseEndpoints`, but for connections to the ClusterIP, where topology keys play no part. */
-export function chooseLikeKubeProxy(
-  service: Service,
-  candidates: ServiceEndpoint[],
-  from: ClientNode,
-): ServiceEndpoint[] {
-  return chooseEndpoints(withoutKeys(service), candidates, from);
+/** Those of the family that the Service is dialled in: its ClusterIP's or its first, if it has any endpoint there. */
+export function inPrimaryFamily({ spec }: Service, endpoints: ServiceEndpoint[]): ServiceEndpoint[] {
+  const isV6 = spec?.clusterIP?.includes(":") || spec?.ipFamilies?.[0] === "IPv6";
+  const families = byAddressFamily(endpoints);
+  return families.find(([first]) => first?.address.includes(":") === isV6) ?? families[0] ?? [];
 }
 
 /** The choice and its fallbacks within one address family, nearest first. No tier is empty. */
@@ -94,10 +83,6 @@ export function tiersOf(service: Service, candidates: ServiceEndpoint[], from: C
     tiers = [...tiersByHints(ready, from), { name: "any", candidates: draining }];
   }
   return tiers.filter((tier) => tier.candidates.length > 0);
-}
-
-function withoutKeys({ kind, metadata, spec }: Service): Service {
-  return { kind, metadata: { name: metadata.name }, spec: { ...spec, topologyKeys: undefined } };
 }
 
 function tiersByHints(ready: ServiceEndpoint[], { nodeName, nodeOf }: ClientNode): Tier[] {

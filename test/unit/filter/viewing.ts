@@ -1,7 +1,7 @@
 import { ObjectCache } from "../../../kube/cache.js";
 import type { KnownObject } from "../../../routing/objects/kinds.js";
 import type { EndpointSlice, KubeObject, Pod, StringMap } from "../../../routing/objects/objects.js";
-import { clientNodeIn } from "../../../routing/objects/view.js";
+import { clientNodeIn } from "../../../routing/topology/data-path.js";
 import type { ObjectChange } from "../../../sidecar/filter/changes.js";
 import { FilteredView, type ViewInputs } from "../../../sidecar/filter/view.js";
 import {

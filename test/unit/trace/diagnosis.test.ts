@@ -5,7 +5,7 @@ import { evidenceOf, type Situation } from "./situations.js";
 const NEAR = { n1a: 200, n2a: 0 };
 const EVEN = { n1a: 100, n2a: 100 };
 const NOWHERE = { n1a: 0, n2a: 0 };
-const PLAIN: Partial<Situation> = { means: "pods", request: undefined, picks: { n1: ["n1a", "n2a"] } };
+const PLAIN: Partial<Situation> = { path: "pods", request: undefined, picks: { n1: ["n1a", "n2a"] } };
 const BOTH_NEAR = { picks: { n1: ["n1a", "n1b"] } };
 const TWO_CONTROLLERS = { picks: { n1: ["n1a"], n2: ["n2a"] } };
 const LOCAL = { isNodeLocal: true, request: "internalTrafficPolicy: Local" };
@@ -28,19 +28,19 @@ function check(rows: Row[]): void {
 // prettier-ignore
 describe("every request lands on one pod", () => check([
   ["it is the one that the topology picks", { landed: NEAR }, "honoured"],
-  ["a sidecar picks it", { landed: NEAR, means: "topology" }, "honoured"],
+  ["a sidecar picks it", { landed: NEAR, path: "filter" }, "honoured"],
   ["the other cannot be reached", { ...PLAIN, landed: NEAR, cut: ["n1>n2a"] }, "unreachable", "pods on n2 cannot be reached from n1"],
-  ["a cut that mimics the topology is not taken for it", { landed: NEAR, means: "pods", cut: ["n1>n2a"] }, "unreachable", "No annotation"],
+  ["a cut that mimics the topology is not taken for it", { landed: NEAR, path: "pods", cut: ["n1>n2a"] }, "unreachable", "No annotation"],
   ["the other can be reached", { ...PLAIN, landed: NEAR }, "pinned", "a hash, a cookie or a cache"],
   ["without probes a cut is not ruled out", { ...PLAIN, landed: NEAR, probed: [] }, "pinned", "may be unreachable"],
-  ["a known stickiness is named", { landed: NEAR, means: "pods", stickiness: "upstream-hash-by." }, "pinned", "upstream-hash-by"],
+  ["a known stickiness is named", { landed: NEAR, path: "pods", stickiness: "upstream-hash-by." }, "pinned", "upstream-hash-by"],
   ["it is a far one, through the ClusterIP", { landed: { n1a: 0, n2a: 200 } }, "pinned", "no longer picks"],
   ["it is one of two near ones", { ...BOTH_NEAR, landed: { n1a: 190, n1b: 10 } }, "pinned", "95% of requests landed on n1a"],
   ["it is not ready", { landed: { n1a: 0, n2a: 200 }, unready: ["n2a"] }, "unready-pod-answers", "n2a is not ready"],
   ["it is the only ready one", { ...PLAIN, landed: NEAR, unready: ["n2a"], cut: ["n1>n2a"] }, "no-topology", "1 of its 1"],
   ["it is draining, and all that is left", { landed: { n1a: 200 }, unready: ["n1a"] }, "honoured"],
-  ["the measurement outweighs settings that predict a bypass", { landed: NEAR, means: "pods" }, "honoured", "audit expects a bypass"],
-  ["but not without probes", { landed: NEAR, means: "pods", probed: [] }, "pinned", "may be unreachable"],
+  ["the measurement outweighs settings that predict a bypass", { landed: NEAR, path: "pods" }, "honoured", "audit expects a bypass"],
+  ["but not without probes", { landed: NEAR, path: "pods", probed: [] }, "pinned", "may be unreachable"],
   ["five requests prove nothing", { ...PLAIN, landed: { n1a: 5, n2a: 0 } }, "inconclusive"],
   ["a thousand requests on one connection are one sample", { ...BOTH_NEAR, landed: { n1a: 1000, n1b: 0 }, connections: 1 }, "inconclusive"],
   ["only that pod says its name", { ...PLAIN, landed: { n1a: 100, n2a: 0 }, untold: 100 }, "unidentified", "100 of 200"],
@@ -48,16 +48,16 @@ describe("every request lands on one pod", () => check([
 
 // prettier-ignore
 describe("requests land on far pods", () => check([
-  ["the controller dials pods", { landed: EVEN, means: "pods" }, "bypassed", "50% of requests"],
+  ["the controller dials pods", { landed: EVEN, path: "pods" }, "bypassed", "50% of requests"],
   ["the Service asks for nothing", { ...PLAIN, landed: EVEN }, "no-topology"],
   ["some old connections remain", { landed: { n1a: 170, n2a: 30 } }, "pinned"],
   ["about half of the connections are old", { landed: { n1a: 94, n2a: 106 } }, "pinned"],
   ["they take strict turns despite the switch", { landed: EVEN }, "bypassed", "is set up to follow"],
   ["they spread over many pods despite the switch", { landed: { n1a: 55, n2a: 45, n3a: 52, n4a: 48 } }, "bypassed"],
-  ["a sidecar does not act", { landed: EVEN, means: "topology" }, "bypassed"],
+  ["a sidecar does not act", { landed: EVEN, path: "filter" }, "bypassed"],
   ["the keys go beyond kube-proxy", { landed: EVEN, expectations: [{ node: "n1", asked: ["n1a"], expected: ["n1a", "n2a"] }] }, "bypassed", "cannot enforce"],
-  ["a bypass hides a Local policy's gap", { ...LOCAL, landed: { n2a: 200 }, means: "pods", picks: { n1: [] } }, "bypassed"],
-  ["a bypass and a cut are both told", { landed: { ...EVEN, n3a: 0 }, means: "pods", cut: ["n1>n3a"] }, "unreachable bypassed"],
+  ["a bypass hides a Local policy's gap", { ...LOCAL, landed: { n2a: 200 }, path: "pods", picks: { n1: [] } }, "bypassed"],
+  ["a bypass and a cut are both told", { landed: { ...EVEN, n3a: 0 }, path: "pods", cut: ["n1>n3a"] }, "unreachable bypassed"],
   ["one of them is not ready", { ...PLAIN, landed: EVEN, unready: ["n2a"] }, "unready-pod-answers", "controller's log"],
 ]));
 
@@ -66,7 +66,7 @@ describe("behind a load balancer", () => check([
   ["it reaches one controller pod with one near backend", { ...TWO_CONTROLLERS, landed: NEAR }, "honoured", "--url"],
   ["it reaches one with two", { picks: { n1: ["n1a", "n1b"], n2: ["n2a"] }, landed: { n1a: 120, n1b: 80, n2a: 0 } }, "honoured"],
   ["it reaches both", { ...TWO_CONTROLLERS, landed: EVEN }, "honoured"],
-  ["a bypass lands the same, and is not called honoured", { ...TWO_CONTROLLERS, landed: EVEN, means: "pods" }, "bypassed", "do not show it"],
+  ["a bypass lands the same, and is not called honoured", { ...TWO_CONTROLLERS, landed: EVEN, path: "pods" }, "bypassed", "do not show it"],
   ["a cut from the other controller pod counts", { ...TWO_CONTROLLERS, landed: EVEN, cut: ["n2>n1a"] }, "unreachable", "from n2"],
   ["so does a gap on its node", { ...LOCAL, picks: { n1: ["n1a"], n3: [] }, landed: NEAR, cut: ["n3>ClusterIP"] }, "no-local-endpoint", "for n3"],
   ["the controller's pods are not known", { landed: EVEN, picks: {} }, "inconclusive"],
@@ -75,7 +75,7 @@ describe("behind a load balancer", () => check([
 // prettier-ignore
 describe("requests fail", () => check([
   ["no local endpoint is not a network fault", { ...LOCAL, landed: { n2a: 0 }, picks: { n1: [] }, failed: 20, cut: ["n1>ClusterIP"] }, "no-local-endpoint", "PreferSameNode"],
-  ["strict keys leave a gap", { landed: { n2a: 0 }, means: "topology", picks: { n1: [] }, failed: 20 }, "no-local-endpoint", "end the keys with *"],
+  ["strict keys leave a gap", { landed: { n2a: 0 }, path: "filter", picks: { n1: [] }, failed: 20 }, "no-local-endpoint", "end the keys with *"],
   ["no pod is ready anywhere", { ...LOCAL, landed: { n1a: 0 }, unready: ["n1a"], picks: { n1: [] }, failed: 20 }, "requests-fail", "no ready endpoint"],
   ["a cut without retries", { ...PLAIN, landed: { n1a: 100, n2a: 0 }, failed: 100, cut: ["n1>n2a"] }, "unreachable", "100 of 200 requests failed"],
   ["everything is cut", { ...PLAIN, landed: NOWHERE, failed: 20, cut: ALL_CUT }, "unreachable", "pods on n1, n2"],

@@ -33,8 +33,8 @@ function predictionOf(objects: KnownObject[]) {
 }
 
 test("a dual-stack pod counts once, under the ClusterIP's family, and both addresses are dialled", () => {
-  const { means, expectations, shares, candidates } = predictionOf(clusterWith(NEAR));
-  expect(means).toBe("pods");
+  const { path, expectations, shares, candidates } = predictionOf(clusterWith(NEAR));
+  expect(path).toBe("pods");
   expect(expectations).toEqual([{ node: "n1", asked: ["10.0.0.1"], expected: ["10.0.0.1", "10.0.0.2"] }]);
   expect(Object.fromEntries(shares)).toEqual({ "web-n1": 0.5, "web-n2": 0.5 });
   expect(candidates).toHaveLength(4);
@@ -42,5 +42,5 @@ test("a dual-stack pod counts once, under the ClusterIP's family, and both addre
 
 test("a switch counts while it is on, though the plan would withdraw it", () => {
   const objects = applied(clusterWith(service()), { defaultPolicy: "always" });
-  expect(predictionOf(objects).means).toBe("cluster-ip");
+  expect(predictionOf(objects).path).toBe("cluster-ip");
 });

@@ -40,7 +40,7 @@ const render = (result: TraceResult) => renderTrace(result, (_, text) => text);
 test("a cut shows in the matrix, the bars and the diagnosis", () => {
   const text = render(
     resultOf({
-      means: "pods",
+      path: "pods",
       landed: { n1a: 150, n1b: 50, n2a: 0 },
       picks: { n1: ["n1a", "n1b"], n2: ["n2a"] },
       cut: ["n1>n2a"],

@@ -28,7 +28,7 @@ export interface Situation extends Partial<Omit<TraceEvidence, "landed">> {
 /** By default one controller on n1 dials the ClusterIP of a Service whose topology picks n1a. */
 export function evidenceOf(situation: Situation): TraceEvidence {
   const { landed, unready = [], picks = { n1: ["n1a"] }, cut = [], untold = 0, ...rest } = situation;
-  const { means = "cluster-ip", failed = 0, probed = Object.keys(picks) } = rest;
+  const { path = "cluster-ip", failed = 0, probed = Object.keys(picks) } = rest;
   const names = Object.keys(landed);
   const ready = names.filter((name) => !unready.includes(name));
   return {
@@ -36,12 +36,12 @@ export function evidenceOf(situation: Situation): TraceEvidence {
     audit: "nearhop audit web -n shop",
     request: "trafficDistribution: PreferSameNode",
     isNodeLocal: false,
-    means,
+    path,
     endpoints: names.map((name) => pod(name, name, name.slice(0, 2), ready.includes(name))),
     expectations: Object.entries(picks).map(([node, asked]) => ({
       node,
       asked,
-      expected: means === "pods" ? ready : asked,
+      expected: path === "pods" ? ready : asked,
     })),
     reach: probed.flatMap((from) =>
       [...names, "ClusterIP"].map((address) => ({

@@ -1,0 +1,57 @@
+// Which endpoints get a Service's requests from one node, on each way that they can take.
+import { sortedBy } from "../../util/collections.js";
+import { ZONE_LABEL } from "../objects/keys.js";
+import { identityOf, namespaceOf, type Service, type ServicePort } from "../objects/objects.js";
+import { hasAutoHints } from "../objects/services.js";
+import type { ClusterView } from "../objects/view.js";
+import { byAddressFamily, endpointsOfPort, isReady, tiersOf, type ClientNode, type ServiceEndpoint } from "./endpoint-choice.js";
+
+/** To pods, to the ClusterIP, by the controller's own topology routing, or through a sidecar. */
+export type DataPath = "pods" | "cluster-ip" | "native" | "filter" | "proxy";
+
+/** The path on which a Service gets exactly what it asks for. */
+export const AS_ASKED: DataPath = "filter";
+
+export function clientNodeIn(view: ClusterView, nodeName: string): ClientNode {
+  return { nodeName, nodeOf: (name) => view.get("Node", "", name) };
+}
+
+/** Empty where the path leads nowhere from this node. Only the sidecars know topology keys. */
+export function endpointsFor(path: DataPath, service: Service, endpoints: ServiceEndpoint[], from: ClientNode): ServiceEndpoint[] {
+  if (path === "pods") return endpoints.filter(({ endpoint }) => isReady(endpoint));
+  const seen = path === "filter" || path === "proxy" ? service : withoutKeys(service);
+  return byAddressFamily(endpoints).flatMap((family) => tiersOf(seen, family, from)[0]?.candidates ?? []);
+}
+
+function withoutKeys({ kind, metadata, spec }: Service): Service {
+  return { kind, metadata: { name: metadata.name }, spec: { ...spec, topologyKeys: undefined } };
+}
+
+/** A port's endpoints, with the hints that they have, or would get under `distribution`. */
+export function serviceEndpoints(
+  view: ClusterView,
+  service: Service,
+  port: ServicePort,
+  distribution = distributionInEffect(service),
+): ServiceEndpoint[] {
+  const endpoints = endpointsOfPort(sortedBy(view.slicesOf(namespaceOf(service), service.metadata.name), identityOf), port);
+  // A live cluster has already written all the hints that it will for the stored field. A file's slices may lack them.
+  const isHinted = service.metadata.uid !== undefined && distribution === distributionInEffect(service);
+  return withHints(view, endpoints, isHinted ? undefined : distribution);
+}
+
+export function distributionInEffect(service: Service): string | undefined {
+  return hasAutoHints(service) ? undefined : service.spec?.trafficDistribution;
+}
+
+/** Fills in each zone, and the hints that Kubernetes writes for this trafficDistribution unless there are any. */
+export function withHints(view: ClusterView, endpoints: ServiceEndpoint[], distribution: string | undefined): ServiceEndpoint[] {
+  const isKept = distribution === undefined || endpoints.some(({ endpoint }) => endpoint.hints);
+  const hint = (name: string | undefined): { name: string }[] | undefined => (name ? [{ name }] : undefined);
+  return endpoints.map(({ endpoint, ...rest }) => {
+    const { nodeName = "" } = endpoint;
+    const zone = endpoint.zone || view.get("Node", "", nodeName)?.metadata.labels?.[ZONE_LABEL];
+    const forNodes = distribution === "PreferSameNode" ? hint(nodeName) : undefined;
+    return { ...rest, endpoint: { ...endpoint, zone, hints: isKept ? endpoint.hints : { forZones: hint(zone), forNodes } } };
+  });
+}
