@@ -6,7 +6,7 @@ import { ApiClient } from "../kube/client/client.js";
 import { fromTokenFolder, inClusterServer } from "../kube/client/credentials.js";
 import { detailOf } from "../util/errors.js";
 import { UserError } from "../util/user-error.js";
-import { identityFrom } from "../sidecar/identity.js";
+import { sidecarInputFrom } from "../routing/plan/sidecars/input.js";
 import { runSidecar, type Listener, type RunOptions, type SidecarParts } from "../sidecar/run.js";
 import { type CommandResult, type Io } from "./io.js";
 import { createLog } from "./log.js";
@@ -52,11 +52,11 @@ async function optionsFor({ node, from, metricsPort }: SidecarFlags, io: Io): Pr
   const namespace = await readFile(join(from, "namespace"), "utf8").catch((error: unknown) => {
     throw new UserError(`--from must be a service account folder: ${detailOf(error)}.`);
   });
-  const identity = identityFrom(io.env, namespace.trim());
+  const input = sidecarInputFrom(io.env, namespace.trim());
   return {
     node,
     metricsPort,
-    identity,
+    input,
     client: new ApiClient(fromTokenFolder(from, server)),
     log: createLog(io),
   };

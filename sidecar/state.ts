@@ -5,10 +5,9 @@ import type { Trimmer } from "../kube/trim.js";
 import { logWatchProblems } from "../kube/watch-log.js";
 import type { ClientNode } from "../routing/topology/endpoint-choice.js";
 import { configMapsOf } from "../routing/discovery/instance.js";
-import { CUSTOM_ROUTING_KINDS } from "../routing/routes/index.js";
 import type { SidecarContext } from "../routing/plan/sidecars/context.js";
 import { clientNodeIn } from "../routing/topology/data-path.js";
-import type { SidecarIdentity } from "./identity.js";
+import { SIDECAR_KINDS, type SidecarInput } from "../routing/plan/sidecars/input.js";
 
 /** In every state but `active`, a sidecar changes nothing. */
 export const STATES = ["active", "syncing", "stale", "paused", "node-unknown"] as const;
@@ -18,7 +17,7 @@ export interface SidecarOptions {
   node: string;
   /** Speaks to the real API server, with the pod's own token. */
   client: ApiClient;
-  identity: SidecarIdentity;
+  input: SidecarInput;
   log: Logger;
 }
 
@@ -33,25 +32,17 @@ export class SidecarState {
     private readonly options: SidecarOptions,
     trim?: Trimmer,
   ) {
-    const { client, identity, log, node } = options;
+    const { client, input, log, node } = options;
     this.informers = new InformerCache(client, {
-      required: [
-        "Ingress",
-        ...CUSTOM_ROUTING_KINDS,
-        "Service",
-        "EndpointSlice",
-        "IngressClass",
-        "Namespace",
-        "Node",
-      ],
+      required: SIDECAR_KINDS,
       optional: [],
-      serverNamespace: identity.serverNamespace,
+      serverNamespace: input.serverNamespace,
       configMaps: ({ discovery }) => discovery.configMaps(),
       trim,
       watch: { onSinkError: (error) => log.error({ err: error }, "a change was not handled") },
     });
     const { cache } = this.informers;
-    if (identity.pod) cache.put(identity.pod);
+    if (input.pod) cache.put(input.pod);
     this.clientNode = clientNodeIn(cache, node);
     logWatchProblems(this.informers, log);
     this.informers.onStateChange(() => this.update());
@@ -67,7 +58,7 @@ export class SidecarState {
   /** Holds until the next change to the cache. */
   get context(): SidecarContext {
     const { cache } = this.informers;
-    const { defaultPolicy, pod } = this.options.identity;
+    const { defaultPolicy, pod } = this.options.input;
     return { view: cache, discovery: cache.discovery, defaultPolicy, pod };
   }
 

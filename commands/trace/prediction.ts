@@ -1,6 +1,12 @@
 // What the plan says about a traced route, for the measurements to be held against.
 import { uniqueBy } from "../../util/collections.js";
-import { AS_ASKED, clientNodeIn, endpointsFor, serviceEndpoints, type DataPath } from "../../routing/topology/data-path.js";
+import {
+  AS_ASKED,
+  clientNodeIn,
+  endpointsFor,
+  serviceEndpoints,
+  type DataPath,
+} from "../../routing/topology/data-path.js";
 import { inPrimaryFamily, type ServiceEndpoint } from "../../routing/topology/endpoint-choice.js";
 import { poolingCost } from "../../routing/plan/costs.js";
 import { Forecaster } from "../audit/forecast/forecast.js";

@@ -15,7 +15,11 @@ export interface ResolvedRoute {
   path: { now: DataPath; planned: DataPath };
 }
 
-export function resolvePath(route: KnownRoute, upstreamOwner: KnownRoute, decision?: Decision): ResolvedRoute {
+export function resolvePath(
+  route: KnownRoute,
+  upstreamOwner: KnownRoute,
+  decision?: Decision,
+): ResolvedRoute {
   const enabledBy = route.passthrough ?? upstreamOwner.live.enabledBy;
   const staysOn = isSwitchedByOwner(route, upstreamOwner) || decision?.isSwitched === true;
   const sidecar = route.sidecar?.skip ? undefined : route.sidecar;
@@ -34,7 +38,11 @@ export function resolvePath(route: KnownRoute, upstreamOwner: KnownRoute, decisi
  * 4. `native`, if that routing does what the Service asks.
  * 5. `pods`.
  */
-function pathOf({ hazards, native }: KnownRoute, isSwitchOn: boolean, sidecar?: "filter" | "proxy"): DataPath {
+function pathOf(
+  { hazards, native }: KnownRoute,
+  isSwitchOn: boolean,
+  sidecar?: "filter" | "proxy",
+): DataPath {
   if (sidecar === "proxy") return "proxy";
   if (isSwitchOn && !hazards.some(({ effect }) => effect === "dials-pods")) return "cluster-ip";
   return sidecar ?? (native === true ? "native" : "pods");

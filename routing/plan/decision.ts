@@ -39,7 +39,8 @@ export function isNativelyExact({ native, service, policy }: KnownRoute): boolea
  * the proxy dials itself and the filter does not.
  */
 export function isLeftToSidecar({ sidecar, policy }: KnownRoute): boolean {
-  if (sidecar?.mode === "filter") return policy.policy !== "always" && (sidecar.skip?.code ?? "paused") === "paused";
+  if (sidecar?.mode === "filter")
+    return policy.policy !== "always" && (sidecar.skip?.code ?? "paused") === "paused";
   return sidecar !== undefined && !sidecar.skip;
 }
 
@@ -105,9 +106,15 @@ function whyUnmanaged(route: KnownRoute, options: PlanOptions, isInvited: boolea
   if (options.isPaused) return { code: "paused", message: "nearhop is paused, so it edits nothing." };
   const carrier = switchTargetOf(route)?.object ?? route.object;
   if (options.excludedNamespaces?.includes(namespaceOf(carrier)))
-    return { code: "namespace-excluded", message: `The install leaves the namespace of ${identityOf(carrier)} alone.` };
+    return {
+      code: "namespace-excluded",
+      message: `The install leaves the namespace of ${identityOf(carrier)} alone.`,
+    };
   if (isInvited || (options.isAdopted?.(route.object) ?? true)) return undefined;
-  return { code: "not-adopted", message: `${identityOf(route.object)} is older than nearhop's install, so it is only audited.` };
+  return {
+    code: "not-adopted",
+    message: `${identityOf(route.object)} is older than nearhop's install, so it is only audited.`,
+  };
 }
 
 /** Its traffic already goes through the Service, or nearhop has been let in before. */

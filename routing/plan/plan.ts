@@ -50,7 +50,8 @@ export function plan(
   const switches = switchesFor(known.filter((route) => decisions.get(route)?.isSwitched));
   const wanted = new Set(known.filter(wantsService).map(({ service }): IngressOrService => service.live));
   const ingresses = routeObjects.filter((object) => object.kind === "Ingress");
-  const isEditable = (object: IngressOrService): boolean => !options.isPaused && !options.excludedNamespaces?.includes(namespaceOf(object));
+  const isEditable = (object: IngressOrService): boolean =>
+    !options.isPaused && !options.excludedNamespaces?.includes(namespaceOf(object));
   const edits = [...ingresses, ...sortedBy(scope.services, identityOf)].filter(isEditable).flatMap(
     (object) =>
       editTowards(object, {

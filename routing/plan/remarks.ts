@@ -54,7 +54,7 @@ export function sidecarRemarks(
   if (route.policy.policy === "always" && own) return [];
   if (route.hasFilter)
     return [{ code: "sidecar-not-restarted", message: `Only some pods of ${id} have the filter sidecar.` }];
-  const advice = sidecarEffects.recommendationFor(route);
+  const advice = sidecarEffects.recommendationFor({ ...route, service: route.service.live });
   return advice.code === "filter-would-do" ? [advice, ...filterCosts(route)] : [advice];
 }
 

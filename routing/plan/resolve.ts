@@ -55,7 +55,7 @@ interface RouteBase {
 export interface UnknownRoute extends RouteBase {
   instance?: ControllerInstance;
   unknown: Reason[];
-  /** Only on the stand-ins that `rivalRoutesOf` makes. */
+  /** Only on the stand-ins that `contestedRoutesOf` makes. */
   context?: RouteContext;
 }
 
@@ -191,7 +191,7 @@ export class RouteResolver {
         : undefined,
       obstacle: controller.switch?.obstacle?.(context),
       native: native.find((result) => result !== true) ?? true,
-      sidecar: this.sidecarEffects.effectOn({ object, backend, instance, service }),
+      sidecar: this.sidecarEffects.effectOn({ object, backend, instance, service: service.live }),
       hasFilter: this.sidecarEffects.hasFilter(instance),
       notes: accepted.notes,
     };

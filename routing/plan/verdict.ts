@@ -51,7 +51,10 @@ export function judge(resolved: ResolvedRoute): RouteStatus {
     const reasons = reasonsFor(resolved);
     if (reasons.length > 0) return { verdict, reasons };
   }
-  return { verdict: resolved.route.service.locality.isExact ? "bypassed" : "needs-sidecar", reasons: dialsPods(resolved) };
+  return {
+    verdict: resolved.route.service.locality.isExact ? "bypassed" : "needs-sidecar",
+    reasons: dialsPods(resolved),
+  };
 }
 
 function optedOut({ route }: ResolvedRoute): Reason[] {
@@ -86,11 +89,16 @@ function howItFollows(resolved: ResolvedRoute): Reason[] {
   const { route, upstreamOwner, enabledBy = "" } = resolved;
   const { id } = route.instance.controller;
   if (!staysOnClusterIp(resolved)) {
-    return isNativelyExact(route) ? [{ code: "native-routing", message: `${id} follows the Service's topology by itself.` }] : [];
+    return isNativelyExact(route)
+      ? [{ code: "native-routing", message: `${id} follows the Service's topology by itself.` }]
+      : [];
   }
   const isOwn = route.passthrough !== undefined || upstreamOwner.object === route.object;
   const source = isOwn ? "" : ` on ${identityOf(upstreamOwner.object)}, whose upstream it shares`;
-  return [{ code: "through-service", message: `${id} dials the Service, because of ${enabledBy}${source}.` }, ...route.hazards];
+  return [
+    { code: "through-service", message: `${id} dials the Service, because of ${enabledBy}${source}.` },
+    ...route.hazards,
+  ];
 }
 
 /** The policy `always` asks only that the route go through the Service. */
@@ -155,7 +163,11 @@ function dialsPods({ route, decision }: ResolvedRoute): Reason[] {
   return [
     ...keysNotEnforced(route),
     ...(decision?.unmanaged ? [decision.unmanaged] : []),
-    { code: "dials-pods", message: `${route.instance.controller.id} dials pod addresses, which bypasses ${ignored}.`, action: decision?.unmanaged && actionFor(decision.unmanaged.code) },
+    {
+      code: "dials-pods",
+      message: `${route.instance.controller.id} dials pod addresses, which bypasses ${ignored}.`,
+      action: decision?.unmanaged && actionFor(decision.unmanaged.code),
+    },
   ];
 }
 

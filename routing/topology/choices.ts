@@ -32,7 +32,9 @@ export function listChoices(
         node,
         addresses: [
           ...new Set(
-            endpointsFor(AS_ASKED, service, candidates, clientNodeIn(view, node)).map(({ address }) => address),
+            endpointsFor(AS_ASKED, service, candidates, clientNodeIn(view, node)).map(
+              ({ address }) => address,
+            ),
           ),
         ].sort(),
       }));

@@ -4,7 +4,14 @@ import { ZONE_LABEL } from "../objects/keys.js";
 import { identityOf, namespaceOf, type Service, type ServicePort } from "../objects/objects.js";
 import { hasAutoHints } from "../objects/services.js";
 import type { ClusterView } from "../objects/view.js";
-import { byAddressFamily, endpointsOfPort, isReady, tiersOf, type ClientNode, type ServiceEndpoint } from "./endpoint-choice.js";
+import {
+  byAddressFamily,
+  endpointsOfPort,
+  isReady,
+  tiersOf,
+  type ClientNode,
+  type ServiceEndpoint,
+} from "./endpoint-choice.js";
 
 /** To pods, to the ClusterIP, by the controller's own topology routing, or through a sidecar. */
 export type DataPath = "pods" | "cluster-ip" | "native" | "filter" | "proxy";
@@ -17,7 +24,12 @@ export function clientNodeIn(view: ClusterView, nodeName: string): ClientNode {
 }
 
 /** Empty where the path leads nowhere from this node. Only the sidecars know topology keys. */
-export function endpointsFor(path: DataPath, service: Service, endpoints: ServiceEndpoint[], from: ClientNode): ServiceEndpoint[] {
+export function endpointsFor(
+  path: DataPath,
+  service: Service,
+  endpoints: ServiceEndpoint[],
+  from: ClientNode,
+): ServiceEndpoint[] {
   if (path === "pods") return endpoints.filter(({ endpoint }) => isReady(endpoint));
   const seen = path === "filter" || path === "proxy" ? service : withoutKeys(service);
   return byAddressFamily(endpoints).flatMap((family) => tiersOf(seen, family, from)[0]?.candidates ?? []);
@@ -34,7 +46,10 @@ export function serviceEndpoints(
   port: ServicePort,
   distribution = distributionInEffect(service),
 ): ServiceEndpoint[] {
-  const endpoints = endpointsOfPort(sortedBy(view.slicesOf(namespaceOf(service), service.metadata.name), identityOf), port);
+  const endpoints = endpointsOfPort(
+    sortedBy(view.slicesOf(namespaceOf(service), service.metadata.name), identityOf),
+    port,
+  );
   // A live cluster has already written all the hints that it will for the stored field. A file's slices may lack them.
   const isHinted = service.metadata.uid !== undefined && distribution === distributionInEffect(service);
   return withHints(view, endpoints, isHinted ? undefined : distribution);
@@ -45,13 +60,20 @@ export function distributionInEffect(service: Service): string | undefined {
 }
 
 /** Fills in each zone, and the hints that Kubernetes writes for this trafficDistribution unless there are any. */
-export function withHints(view: ClusterView, endpoints: ServiceEndpoint[], distribution: string | undefined): ServiceEndpoint[] {
+export function withHints(
+  view: ClusterView,
+  endpoints: ServiceEndpoint[],
+  distribution: string | undefined,
+): ServiceEndpoint[] {
   const isKept = distribution === undefined || endpoints.some(({ endpoint }) => endpoint.hints);
   const hint = (name: string | undefined): { name: string }[] | undefined => (name ? [{ name }] : undefined);
   return endpoints.map(({ endpoint, ...rest }) => {
     const { nodeName = "" } = endpoint;
     const zone = endpoint.zone || view.get("Node", "", nodeName)?.metadata.labels?.[ZONE_LABEL];
     const forNodes = distribution === "PreferSameNode" ? hint(nodeName) : undefined;
-    return { ...rest, endpoint: { ...endpoint, zone, hints: isKept ? endpoint.hints : { forZones: hint(zone), forNodes } } };
+    return {
+      ...rest,
+      endpoint: { ...endpoint, zone, hints: isKept ? endpoint.hints : { forZones: hint(zone), forNodes } },
+    };
   });
 }

@@ -8,7 +8,15 @@ import type { ClusterView } from "../../../routing/objects/view.js";
 import type { PlannedRoute } from "../../../routing/plan/plan.js";
 import type { KnownRoute } from "../../../routing/plan/resolve.js";
 import { FINDINGS } from "../../../routing/plan/verdict.js";
-import { AS_ASKED, clientNodeIn, distributionInEffect, endpointsFor, serviceEndpoints, withHints, type DataPath } from "../../../routing/topology/data-path.js";
+import {
+  AS_ASKED,
+  clientNodeIn,
+  distributionInEffect,
+  endpointsFor,
+  serviceEndpoints,
+  withHints,
+  type DataPath,
+} from "../../../routing/topology/data-path.js";
 import { inPrimaryFamily, isReady, type ServiceEndpoint } from "../../../routing/topology/endpoint-choice.js";
 import { getOrAdd, groupBy } from "../../../util/collections.js";
 import { spreadOf, type Spread, type TrafficSource } from "./spread.js";
@@ -47,7 +55,10 @@ export class Forecaster {
     const now = spreadOn(path.now, endpoints);
     const isFinding = FINDINGS.includes(verdict);
     if (!isFinding && path.planned === path.now) return { now, after: now, sources, backends };
-    const after = spreadOn(isFinding ? AS_ASKED : path.planned, this.endpointsOf(route, locality.distribution));
+    const after = spreadOn(
+      isFinding ? AS_ASKED : path.planned,
+      this.endpointsOf(route, locality.distribution),
+    );
     return { now, after, sources, backends };
   }
 
@@ -57,11 +68,18 @@ export class Forecaster {
     if (nodes.some((node) => !this.view.get("Node", "", node))) return [];
     return Array.from(
       groupBy(nodes.sort(), (node) => node),
-      ([node, own]) => ({ node, zone: this.view.get("Node", "", node)?.metadata.labels?.[ZONE_LABEL], share: own.length / nodes.length }),
+      ([node, own]) => ({
+        node,
+        zone: this.view.get("Node", "", node)?.metadata.labels?.[ZONE_LABEL],
+        share: own.length / nodes.length,
+      }),
     );
   }
 
-  private endpointsOf({ service: { live }, backend }: KnownRoute, distribution: string | undefined): ServiceEndpoint[] {
+  private endpointsOf(
+    { service: { live }, backend }: KnownRoute,
+    distribution: string | undefined,
+  ): ServiceEndpoint[] {
     const port = findPortOrTarget(live, backend.port);
     if (!port) return [];
     return [...this.view.slicesOf(backend.namespace, backend.service)].length > 0

@@ -1,15 +1,19 @@
 // What the sidecars in a controller's pods do for a route, and which sidecar would help where there is none.
-import type { KnownRoute } from "../resolve.js";
+import { ControllerDiscovery } from "../../discovery/controller-discovery.js";
+import type { ClusterView } from "../../objects/view.js";
+import type { Backend, RouteObject } from "../../routes/index.js";
+import { policyFor } from "../policy.js";
+import { sidecarInputOf, sidecarView, type SidecarInput } from "./input.js";
 import { getOrAdd, uniqueBy } from "../../../util/collections.js";
 import type { ControllerProcess } from "../../discovery/controller-pods.js";
 import type { ControllerInstance } from "../../discovery/instance.js";
 import { identityOf, namespaceOf, type Pod, type Service } from "../../objects/objects.js";
-import type { Reason, ReasonCode } from "../reasons.js";
+import { traitsOf, type Reason } from "../reasons.js";
 import type { SidecarContext } from "./context.js";
 import { eligibilityOf, filterRefusal, serviceAccountOf } from "./eligibility.js";
 import { whyUnfiltered } from "./filtering.js";
 import { ProxyRouteTable } from "./proxy-route-table.js";
-import { FRONT, pauseOf, SIDECAR_LABEL, sidecarIn, type Mode } from "./modes.js";
+import { FRONT, pauseOf, SIDECAR_CONTAINER, SIDECAR_LABEL, sidecarIn, type Mode } from "./modes.js";
 import { podOf, workloadNameOf } from "./workloads.js";
 
 /** Present when every pod of the controller has a sidecar. */
@@ -21,37 +25,59 @@ export interface SidecarEffect {
   skip?: Reason;
 }
 
-type Subject = Pick<KnownRoute, "object" | "backend" | "instance" | "service">;
+interface SidecarRoute {
+  object: RouteObject;
+  backend: Backend;
+  instance: ControllerInstance;
+  service: Service;
+}
 
-/** The refusals that no setting of nearhop's gets round. */
-const RULES_OUT_PROXY: readonly ReasonCode[] = [
-  "windows-pod",
-  "host-network",
-  "proxy-protocol",
-  "source-allow-list",
-];
+/** Answers as one sidecar would, by running its rules on its input. */
+class SidecarModel {
+  private readonly context: SidecarContext;
+  private readonly unfiltered = new Map<Service, Reason | undefined>();
+  private readonly routeTable: ProxyRouteTable;
+
+  constructor(
+    cluster: ClusterView,
+    { pod, defaultPolicy }: Pick<SidecarInput, "pod" | "defaultPolicy">,
+    front: string[],
+  ) {
+    const view = sidecarView(cluster, pod);
+    this.context = { view, discovery: new ControllerDiscovery(view), defaultPolicy, pod };
+    this.routeTable = new ProxyRouteTable(this.context, front);
+  }
+
+  skip(mode: Mode, { object, backend, service }: SidecarRoute): Reason | undefined {
+    if (mode === "filter")
+      return getOrAdd(this.unfiltered, service, () => whyUnfiltered(this.context, service));
+    const why = this.routeTable.whyNotFronted(object, backend);
+    return why === undefined
+      ? undefined
+      : { code: "proxy-skips", message: `The proxy sidecar leaves it to the controller: ${why}.` };
+  }
+}
+
+/** One of the distinct ways in which a controller's pods are set up. */
+interface PodSetup {
+  pod: Pod;
+  sidecar?: { mode: Mode; input: SidecarInput; model: SidecarModel };
+}
 
 export class SidecarEffects {
-  private readonly unfiltered = new Map<Pod | undefined, Map<Service, Reason | undefined>>();
-  private readonly routeTables = new Map<Pod | undefined, Map<string, ProxyRouteTable>>();
-  private readonly samples = new Map<ControllerInstance, Pod[]>();
+  private readonly setups = new Map<ControllerInstance, PodSetup[]>();
+  private readonly unInjected = new Map<ControllerProcess | undefined, SidecarModel>();
   private readonly proxyRefusals = new Map<ControllerProcess, Reason | undefined>();
 
   constructor(private readonly context: Omit<SidecarContext, "pod">) {}
 
-  effectOn(route: Subject): SidecarEffect | undefined {
-    const pods = this.sampleOf(route.instance);
-    const sidecars = pods.flatMap((pod) => {
-      const sidecar = sidecarIn(pod);
-      return sidecar ? [{ pod, ...sidecar }] : [];
-    });
-    const [first] = sidecars;
-    if (!first || sidecars.length < pods.length) return undefined;
+  effectOn(route: SidecarRoute): SidecarEffect | undefined {
+    const setups = this.setupsOf(route.instance);
+    const sidecars = setups.flatMap(({ pod, sidecar }) => (sidecar ? [{ pod, ...sidecar }] : []));
+    if (sidecars.length === 0 || sidecars.length < setups.length) return undefined;
     const [skip] = sidecars.flatMap(
-      ({ pod, mode, front }) =>
-        this.pausedSkip(pod) ??
-        (mode === "filter" ? this.filterSkip(route, pod) : this.proxySkip(route, pod, front)) ??
-        [],
+      ({ pod, mode, input, model }) =>
+        this.pausedSkip(pod) ?? this.outdatedSkip(route, input) ?? model.skip(mode, route) ?? [],
     );
     return {
       mode: sidecars.every(({ mode }) => mode === "filter") ? "filter" : "proxy",
@@ -61,16 +87,16 @@ export class SidecarEffects {
   }
 
   hasFilter(instance: ControllerInstance): boolean {
-    return this.sampleOf(instance).some((pod) => sidecarIn(pod)?.mode === "filter");
+    return this.setupsOf(instance).some(({ sidecar }) => sidecar?.mode === "filter");
   }
 
   /** For a route that the switch cannot serve: the sidecar that would, with the exact settings, or why none would. */
-  recommendationFor(route: Subject): Reason {
+  recommendationFor(route: SidecarRoute): Reason {
     const { controller, processes } = route.instance;
     const process = processes.find(({ forwards }) => forwards);
-    const pod = process?.workload.kind === "Pod" ? process.workload : undefined;
     const filterObstacle =
-      controller.filter && ((process && filterRefusal(process)) ?? this.filterSkip(route, pod));
+      controller.filter &&
+      ((process && filterRefusal(process)) ?? this.modelFor(process).skip("filter", route));
     if (controller.filter && !filterObstacle) {
       return {
         code: "filter-would-do",
@@ -83,13 +109,13 @@ export class SidecarEffects {
         message: `The filter sidecar would not help, because of ${filterObstacle.code}.`,
       };
     }
-    return this.proxyRecommendationFor(route, process, pod);
+    return this.proxyRecommendationFor(route, process);
   }
 
-  private proxyRecommendationFor(route: Subject, process?: ControllerProcess, pod?: Pod): Reason {
+  private proxyRecommendationFor(route: SidecarRoute, process?: ControllerProcess): Reason {
     const { controller } = route.instance;
     const namespace = namespaceOf(route.object);
-    const skip = (process && this.proxyRefusal(process)) ?? (pod && this.proxySkip(route, pod, ["*"]));
+    const skip = process && (this.proxyRefusal(process) ?? this.modelFor(process).skip("proxy", route));
     if (skip)
       return {
         code: "no-sidecar-fits",
@@ -104,18 +130,38 @@ export class SidecarEffects {
       const pod = podOf(process.workload);
       const metadata = { ...pod.metadata, labels: { ...pod.metadata.labels, [SIDECAR_LABEL]: "proxy" } };
       const { refusal } = eligibilityOf({ ...pod, metadata }, { ...this.context, minor: Infinity });
-      return refusal && RULES_OUT_PROXY.includes(refusal.code) ? refusal : undefined;
+      return refusal && traitsOf(refusal.code).rulesOutProxy ? refusal : undefined;
     });
   }
 
-  /** One pod for each distinct sidecar set-up. Pods that are starting count while none runs, or the switch would flap. */
-  private sampleOf(instance: ControllerInstance): Pod[] {
-    return getOrAdd(this.samples, instance, () => {
+  /** Pods that are starting count while none runs, or the switch would flap. */
+  private setupsOf(instance: ControllerInstance): PodSetup[] {
+    return getOrAdd(this.setups, instance, () => {
       const starting = instance.processes.flatMap(({ workload, forwards }) =>
         forwards && workload.kind === "Pod" ? [workload] : [],
       );
       const pods = instance.runningPods.length > 0 ? instance.runningPods : starting;
-      return uniqueBy(pods, (pod) => JSON.stringify(sidecarIn(pod)));
+      return uniqueBy(pods, sidecarKeyOf).map((pod) => {
+        const injected = sidecarIn(pod);
+        const input = injected && sidecarInputOf(pod);
+        if (!injected || !input) return { pod };
+        return {
+          pod,
+          sidecar: {
+            mode: injected.mode,
+            input,
+            model: new SidecarModel(this.context.view, input, injected.front),
+          },
+        };
+      });
+    });
+  }
+
+  /** The sidecar that this controller's pods would get now, were it allowed to front every namespace. */
+  private modelFor(process: ControllerProcess | undefined): SidecarModel {
+    return getOrAdd(this.unInjected, process, () => {
+      const { view, defaultPolicy } = this.context;
+      return new SidecarModel(view, { pod: process && podOf(process.workload), defaultPolicy }, ["*"]);
     });
   }
 
@@ -128,23 +174,24 @@ export class SidecarEffects {
     };
   }
 
-  private filterSkip({ service }: Subject, pod: Pod | undefined): Reason | undefined {
-    const known = getOrAdd(this.unfiltered, pod, () => new Map<Service, Reason | undefined>());
-    return getOrAdd(known, service.live, () => whyUnfiltered({ ...this.context, pod }, service.live));
+  /** Its own rules would call the route opted out, which for the install it is not. */
+  private outdatedSkip({ object, service }: SidecarRoute, input: SidecarInput): Reason | undefined {
+    const { view, defaultPolicy } = this.context;
+    if (
+      input.defaultPolicy !== "never" ||
+      defaultPolicy === "never" ||
+      policyFor(view, [object, service], "never").isExplicit
+    )
+      return undefined;
+    const message = "The sidecar leaves it alone, since it was injected when the default policy was never.";
+    return { code: "sidecar-not-restarted", message };
   }
+}
 
-  private proxySkip({ object, backend }: Subject, pod: Pod, front: string[]): Reason | undefined {
-    const known = getOrAdd(this.routeTables, pod, () => new Map<string, ProxyRouteTable>());
-    const routeTable = getOrAdd(
-      known,
-      front.join(),
-      () => new ProxyRouteTable({ ...this.context, pod }, front),
-    );
-    const why = routeTable.whyNotFronted(object, backend);
-    return why === undefined
-      ? undefined
-      : { code: "proxy-skips", message: `The proxy sidecar leaves it to the controller: ${why}.` };
-  }
+/** Equal for pods whose sidecars behave alike. */
+function sidecarKeyOf(pod: Pod): string {
+  const { args, env } = pod.spec?.initContainers?.find(({ name }) => name === SIDECAR_CONTAINER) ?? {};
+  return JSON.stringify([args, env, args && namespaceOf(pod)]);
 }
 
 function setUp(mode: Mode, process: ControllerProcess | undefined): string {

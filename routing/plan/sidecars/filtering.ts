@@ -5,7 +5,7 @@ import { serviceHazards } from "../hazards.js";
 import { POLICY } from "../../objects/keys.js";
 import { annotationOf, identityOf, namespaceOf, type Service } from "../../objects/objects.js";
 import { acceptanceOf } from "../policy.js";
-import type { Reason } from "../reasons.js";
+import { traitsOf, type Reason } from "../reasons.js";
 import { backendsOf, type Backend, type RouteObject } from "../../routes/index.js";
 import { selects } from "../../objects/selectors.js";
 import { localityIn, policyIn, switchedOff, unacceptedHazards, type SidecarContext } from "./context.js";
@@ -17,12 +17,7 @@ interface Use {
 
 /** These depend on seeing every pod. The switch's other hazards come from the ClusterIP, which the filter avoids. */
 export function needsEveryPod({ code, isPerPodLimit }: Hazard): boolean {
-  return (
-    isPerPodLimit === true ||
-    code === "blue-green" ||
-    code === "sticky-sessions" ||
-    code === "local-black-hole"
-  );
+  return isPerPodLimit === true || traitsOf(code).needsEveryPod === true;
 }
 
 /** The routes that name this Service, of any class. */

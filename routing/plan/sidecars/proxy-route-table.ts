@@ -10,12 +10,12 @@ import {
   type ServicePort,
 } from "../../objects/objects.js";
 import { acceptanceOf } from "../policy.js";
+import { traitsOf } from "../reasons.js";
 import { backendOf } from "../../routes/ingress.js";
 import { hostsOf, type Backend, type RouteObject } from "../../routes/index.js";
 import { findPort, isExternalName, isHeadless } from "../../objects/services.js";
 import { localityIn, policyIn, switchedOff, unacceptedHazards, type SidecarContext } from "./context.js";
 import { canonicalHostOf, canonicalPathOf, PathTable } from "./paths.js";
-import { traitsOf } from "../reasons.js";
 import { controllerAnnotationOn, whyNotPlain } from "./proxy-eligibility.js";
 
 /** Where a fronted request goes. */
@@ -71,9 +71,9 @@ export class ProxyRouteTable {
 
   /** Which of two equal paths wins is the controller's business. */
   private agreedTarget(rules: readonly ProxyRule[]): ProxyBackend | undefined {
-    const [first, ...rivals] = rules.map((rule) => this.targetOfRule(rule));
+    const [first, ...others] = rules.map((rule) => this.targetOfRule(rule));
     if (typeof first !== "object") return undefined;
-    return rivals.every((rival) => typeof rival === "object" && rival.port === first.port)
+    return others.every((other) => typeof other === "object" && other.port === first.port)
       ? first
       : undefined;
   }

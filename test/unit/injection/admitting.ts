@@ -1,5 +1,5 @@
 import { DEFAULT_RESOURCES, type InjectionSettings } from "../../../admission/webhook/injection/container.js";
-import type { FullPod } from "../../../admission/webhook/injection/pod.js";
+import type { FullContainer, FullPod } from "../../../admission/webhook/injection/pod.js";
 import { reviewPod } from "../../../admission/webhook/pod.js";
 import { fixedClusterState } from "../../../admission/cluster-state.js";
 import { ObjectCache } from "../../../kube/cache.js";
@@ -64,3 +64,9 @@ export function statusesOf(objects: KnownObject[], minor = 34) {
   const view = new ObjectCache(objects.flatMap((object) => trim(object) ?? []));
   return sidecarStatuses({ view, discovery: view.discovery, minor, serviceAccounts: ["ingress/edge"] });
 }
+
+/** As the kubelet does it, where the only variable is a secret. */
+export const expanded = (text = "") =>
+  text.replace(/\$\$|\$\(\w+\)/g, (found) => (found === "$$" ? "$" : "SECRET"));
+export const variablesOf = ({ env = [] }: FullContainer) =>
+  Object.fromEntries(env.map(({ name, value }) => [name, expanded(value)]));

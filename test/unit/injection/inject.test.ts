@@ -1,8 +1,8 @@
 import { describe, expect, test } from "@jest/globals";
 import type { FullContainer, FullPod } from "../../../admission/webhook/injection/pod.js";
 import { processesOf } from "../../../routing/discovery/controller-pods.js";
-import { identityFrom } from "../../../sidecar/identity.js";
-import { admit } from "./admitting.js";
+import { sidecarInputFrom } from "../../../routing/plan/sidecars/input.js";
+import { admit, expanded, variablesOf } from "./admitting.js";
 import { ACCOUNT_FOLDER, podFrom, type Change } from "./charts.js";
 
 const FILTERED = ["ingress-nginx", "f5-nginx", "haproxy-ingress", "haproxytech", "traefik", "skipper"];
@@ -16,10 +16,6 @@ const PROXIED = [
   ["kong", "proxy", "proxy", 8000],
 ] as const;
 
-/** As the kubelet does it, where the only variable is a secret. */
-const expanded = (text = "") => text.replace(/\$\$|\$\(\w+\)/g, (found) => (found === "$$" ? "$" : "SECRET"));
-const variablesOf = ({ env = [] }: FullContainer) =>
-  Object.fromEntries(env.map(({ name, value }) => [name, expanded(value)]));
 const flagOf = ({ args = [] }: FullContainer, name: string) =>
   args.find((arg) => arg.startsWith(`--${name}=`))?.slice(name.length + 3);
 const volumeAt = ({ spec }: FullPod, { volumeMounts = [] }: FullContainer, path?: string) =>
@@ -60,9 +56,11 @@ describe.each([...FILTERED.map((chart) => [chart, "filter"]), ...PROXIED.map(([c
     });
 
     test("tells the sidecar enough to know its controller and class", () => {
-      const told = identityFrom(variablesOf(sidecar!), "ingress");
+      const told = sidecarInputFrom(variablesOf(sidecar!), "ingress");
       const real = processesOf(original)[0];
-      expect(processesOf(told.pod!)).toMatchObject([{ controller: { id: chart }, classSelector: real?.classSelector }]);
+      expect(processesOf(told.pod!)).toMatchObject([
+        { controller: { id: chart }, classSelector: real?.classSelector },
+      ]);
       expect(told).toMatchObject({ serverNamespace: "nearhop", defaultPolicy: "auto" });
     });
   },

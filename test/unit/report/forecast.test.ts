@@ -1,5 +1,7 @@
 import { describe, expect, test } from "@jest/globals";
 import type { KnownObject } from "../../../routing/objects/kinds.js";
+import { documents } from "../cli/objects.js";
+import { runCli } from "../support/cli.js";
 import { NGINX } from "../routing/installs.js";
 import { controllerPod, HOSTNAME, ingress, service } from "../support/objects.js";
 import { audit, reportOf, traffic } from "./auditing.js";
@@ -261,4 +263,12 @@ describe("a single near pod", () => {
     const { routes } = await reportOf([...controllers, ...app("shop/web", EACH_ZONE, options)]);
     expect(routes[0]?.reasons.find(({ code }) => code === "single-near-pod")?.action).toBe(action);
   });
+});
+
+test("the forecast and `endpoints` agree on a file whose slices lack the hints that Kubernetes would write", async () => {
+  const objects = [...controllersOn(["a1"]), ...app("shop/web", ["a2", "b2"], SWITCHED)];
+  const { stdout } = await runCli(["endpoints", "-f", "-", "-o", "json"], { stdin: documents(...objects) });
+  const { choices } = JSON.parse(stdout) as { choices: { node: string; addresses: string[] }[] };
+  expect((await reportOf(objects)).routes[0]?.forecast?.leavesZone.now).toBe(0);
+  expect(choices.find(({ node }) => node === "a1")?.addresses).toEqual(["10.0.0.1"]);
 });

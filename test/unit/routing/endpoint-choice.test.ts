@@ -32,8 +32,14 @@ interface Row {
 
 test.each<Row>([
   {
-    rule: "the field alone steers nothing: only hints are read",
+    rule: "a file's slices get the hints that Kubernetes would write for the field",
     of: service({ spec: { trafficDistribution: "PreferSameNode" } }),
+    slices: [slice([endpoint(A, "n1", { zone: "a" }), endpoint(B, "n3", { zone: "b" })])],
+    want: [A],
+  },
+  {
+    rule: "in a cluster the field alone steers nothing: only hints are read",
+    of: service({ uid: "live", spec: { trafficDistribution: "PreferSameNode" } }),
     slices: [slice([endpoint(A, "n1", { zone: "a" }), endpoint(B, "n3", { zone: "b" })])],
     want: [A, B],
   },

@@ -2,6 +2,7 @@ import { describe, expect, test } from "@jest/globals";
 import type { KnownObject } from "../../../routing/objects/kinds.js";
 import type { StringMap } from "../../../routing/objects/objects.js";
 import type { Policy } from "../../../routing/plan/policy.js";
+import type { PlanOptions } from "../../../routing/plan/resolve.js";
 import { endpoint, ingress, namespace, service, slice, ZONE } from "../support/objects.js";
 import { install, NGINX, oneRoute } from "./installs.js";
 import {
@@ -125,4 +126,21 @@ describe("an Ingress older than the install", () => {
       "Ingress/web",
     );
   });
+});
+
+test.each<[string, Partial<PlanOptions>]>([
+  ["paused", { isPaused: true }],
+  ["namespace-excluded", { excludedNamespaces: ["shop"] }],
+])("an install that is held off by %s neither adds an edit nor withdraws one", (code, options) => {
+  const keyed = {
+    spec: { trafficDistribution: undefined },
+    service: { "nearhop.dev/topology-keys": "topology.kubernetes.io/zone,*" },
+  };
+  const objects = oneRoute("ingress-nginx", keyed);
+  expect(outcomeOf(objects, options)).toMatchObject({ verdict: "bypassed", codes: [code, "dials-pods"] });
+  expect(planOf(objects, options).edits).toEqual([]);
+  expect(outcomeOf(applied(objects), options).verdict).toBe("honoured");
+  expect(planOf(applied(oneRoute("ingress-nginx")), { ...options, defaultPolicy: "never" }).edits).toEqual(
+    [],
+  );
 });

@@ -41,6 +41,22 @@ test("a dual-stack pod counts once, under the ClusterIP's family, and both addre
 });
 
 test("a switch counts while it is on, though the plan would withdraw it", () => {
-  const objects = applied(clusterWith(service()), { defaultPolicy: "always" });
-  expect(predictionOf(objects).path).toBe("cluster-ip");
+  const switched = applied(clusterWith(NEAR));
+  const cookie = { "traefik.ingress.kubernetes.io/service.sticky.cookie": "true" };
+  const objects = switched.map((each) =>
+    each.kind === "Service"
+      ? { ...each, metadata: { ...each.metadata, annotations: { ...each.metadata.annotations, ...cookie } } }
+      : each,
+  );
+  const {
+    routes: [planned],
+  } = plan(new ObjectCache(objects), OPTIONS);
+  expect(planned).toMatchObject({
+    verdict: "unsafe",
+    resolved: { path: { now: "cluster-ip", planned: "pods" } },
+  });
+
+  const { path, expectations, shares } = predictionOf(objects);
+  expect([path, expectations[0]?.expected]).toEqual(["cluster-ip", ["10.0.0.1"]]);
+  expect(Object.fromEntries(shares)).toEqual({ "web-n1": 1 });
 });
