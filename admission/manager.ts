@@ -7,15 +7,15 @@ import { detailOf } from "../util/errors.js";
 import { probeDistributions, readMinorVersion } from "../kube/capabilities.js";
 import { LeaderElector } from "../kube/leader-election.js";
 import { InformerCache } from "../kube/informer-cache.js";
+import { toPlanOptions } from "../kube/install-settings.js";
+import { PLAN_KINDS } from "../kube/kinds.js";
 import { pathOf, RESOURCES } from "../kube/resources.js";
 import type { ObjectCache } from "../kube/cache.js";
 import { logWatchProblems } from "../kube/watch-log.js";
 import { recordEvent, type EventSubject, type EventText } from "../kube/writes.js";
 import type { PlanOptions } from "../routing/plan/resolve.js";
-import { WORKLOAD_KINDS } from "../routing/discovery/controller-pods.js";
 import type { Service } from "../routing/objects/objects.js";
 import type { Policy } from "../routing/plan/policy.js";
-import { CUSTOM_ROUTING_KINDS, type RouteObject } from "../routing/routes/index.js";
 import type { Distribution } from "../routing/topology/topology-keys.js";
 import type { InjectionSettings } from "./webhook/injection/container.js";
 import type { ClusterState } from "./cluster-state.js";
@@ -24,6 +24,7 @@ export interface ManagerOptions {
   serverNamespace: string;
   defaultPolicy: Policy;
   adoptExisting: boolean;
+  excludedNamespaces?: readonly string[];
   injection?: InjectionSettings;
 }
 
@@ -53,14 +54,8 @@ export class Manager implements ClusterState {
   ) {
     const { serverNamespace } = options;
     this.informers = new InformerCache(client, {
-      required: ["Ingress", "Service", "IngressClass", "Namespace", "EndpointSlice"],
-      optional: [
-        "Pod",
-        ...WORKLOAD_KINDS,
-        "IngressClassParameters",
-        ...CUSTOM_ROUTING_KINDS,
-        ...(options.injection ? (["NetworkPolicy"] as const) : []),
-      ],
+      required: [...PLAN_KINDS.routes, ...PLAN_KINDS.policies],
+      optional: [...PLAN_KINDS.controllers, ...(options.injection ? PLAN_KINDS.proxy : [])],
       serverNamespace,
       configMaps: ({ discovery }) => discovery.configMaps(),
       watch: { onSinkError: (error) => log.error({ err: error }, "a change was not handled") },
@@ -96,15 +91,15 @@ export class Manager implements ClusterState {
   }
 
   get planOptions(): PlanOptions {
-    const { defaultPolicy, adoptExisting } = this.options;
-    const installedAt = this.elector.createdAt ?? this.startedAt;
-    const isNew = ({ metadata }: RouteObject): boolean =>
-      (metadata.creationTimestamp ?? installedAt) >= installedAt;
-    return {
+    const { defaultPolicy, adoptExisting, excludedNamespaces } = this.options;
+    return toPlanOptions({
       defaultPolicy,
+      adoptExisting,
+      excludedNamespaces,
       distributions: this.distributions ?? [],
-      isAdopted: adoptExisting ? undefined : isNew,
-    };
+      installedAt: this.elector.createdAt ?? this.startedAt,
+      isPaused: this.isPaused,
+    });
   }
 
   async fetchService(namespace: string, name: string): Promise<Service | undefined> {

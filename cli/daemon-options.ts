@@ -2,8 +2,8 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { isRecord, tryJson } from "../util/json.js";
 import { splitList } from "../routing/objects/keys.js";
+import { POLICIES } from "../routing/plan/policy.js";
 import {
-  defaultPolicyOption,
   namespaceName,
   notEmpty,
   portNumber,
@@ -40,8 +40,17 @@ export function defineServer(define: Define): void {
       "where its Service, Lease, Secret and pause ConfigMap are (default: $POD_NAMESPACE, then nearhop)",
       namespaceName,
     )
-    .addOption(defaultPolicyOption())
+    .addOption(
+      new Option("--default-policy <policy>", "policy where no annotation sets one")
+        .choices(POLICIES)
+        .default("auto"),
+    )
     .option("--adopt-existing", "also manage Ingresses older than the install")
+    .option(
+      "--exclude-namespace <name>",
+      "edit nothing in this namespace; repeatable",
+      (text, earlier?: string[]) => repeated(namespaceName(text), earlier),
+    )
     .option("--drain-seconds <seconds>", "how long to go on answering after SIGTERM", wholeNumber(0, 300), 5)
     .option("--sidecar-image <image>", "nearhop's image, for injected sidecars", notEmpty)
     .option(

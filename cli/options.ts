@@ -61,9 +61,10 @@ export function withInput(command: Command): Command {
 }
 
 export function defaultPolicyOption(): Option {
-  return new Option("--default-policy <policy>", "policy where no annotation sets one")
-    .choices(POLICIES)
-    .default("auto");
+  return new Option(
+    "--default-policy <policy>",
+    "policy where no annotation sets one (default: the install's, or auto)",
+  ).choices(POLICIES);
 }
 
 export function outputOption(formats: readonly string[]): Option {

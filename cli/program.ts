@@ -87,7 +87,11 @@ function defineWriters(define: Define): void {
     .addOption(defaultPolicyOption())
     .option("--write", "edit the files given by -f")
     .option("--apply", "patch the cluster")
-    .option("--server-namespace <name>", SERVER_NAMESPACE_HELP, namespaceName);
+    .option(
+      "--server-namespace <name>",
+      "the server's namespace (default: as its Deployment or Lease says)",
+      namespaceName,
+    );
 
   const revert = define(
     "revert",

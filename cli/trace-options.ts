@@ -1,6 +1,7 @@
 import { InvalidArgumentError } from "commander";
 import type { PodMatcher } from "../commands/trace/identify.js";
 import {
+  defaultPolicyOption,
   notEmpty,
   outputOption,
   repeated,
@@ -18,6 +19,7 @@ export function defineTrace(define: Define): void {
   );
   withNamespace(withCluster(trace))
     .addOption(outputOption(["table", "json"]))
+    .addOption(defaultPolicyOption())
     .option("--url <url>", "where to send requests (default: the Ingress's address)", httpUrl)
     .option("--service <name>", "trace the route to this Service (default: the first)", notEmpty)
     .option("--requests <count>", "how many requests to send", wholeNumber(1, 10_000), 200)

@@ -1,10 +1,24 @@
+// A command's input, from a cluster.
 import { ApiClient } from "../kube/client/client.js";
 import { loadCredentials } from "../kube/client/credentials.js";
+import { hasStatus } from "../kube/client/errors.js";
 import { inferDistributions, readMinorVersion } from "../kube/capabilities.js";
-import { takeSnapshot } from "../kube/snapshot.js";
-import type { Input, Needs } from "./input.js";
-import type { Io } from "./io.js";
-import type { ClusterFlags, InputFlags } from "./flags.js";
+import { PLAN_KINDS } from "../kube/kinds.js";
+import { findServerNamespaces, isPausedIn, readInstallTime } from "../kube/pause.js";
+import { takeSnapshot, type SnapshotOptions } from "../kube/snapshot.js";
+import type { Kind } from "../routing/objects/kinds.js";
+import { readSettings, type Input } from "./input.js";
+import { tell, type Io } from "./io.js";
+import type { ClusterFlags, PlanFlags } from "./flags.js";
+
+/** Nodes serve the forecast alone. */
+function kindsToRead(alsoRequired: readonly Kind[] = []): SnapshotOptions {
+  const others: Kind[] = [...PLAN_KINDS.policies, "Node", ...PLAN_KINDS.controllers];
+  return {
+    required: [...PLAN_KINDS.routes, ...alsoRequired],
+    optional: others.filter((kind) => !alsoRequired.includes(kind)),
+  };
+}
 
 export async function withClient<T>(
   { kubeconfig, context }: ClusterFlags,
@@ -18,33 +32,52 @@ export async function withClient<T>(
   }
 }
 
-export function readCluster(flags: InputFlags, io: Io, needs: Needs): Promise<Input> {
-  return withClient(flags, (client) => readThrough(client, flags, io, needs));
+/** All that the server plans from: the objects, its arguments, its Lease and its pause. */
+export async function readInstall(
+  client: ApiClient,
+  flags: PlanFlags,
+  io: Io,
+  alsoRequired?: readonly Kind[],
+): Promise<Input> {
+  const input = await readThrough(client, flags, io, kindsToRead(alsoRequired));
+  const { server, settings } = input;
+  const assume = (assumption: string) => (error: unknown) => {
+    if (!hasStatus(error, 403)) throw error;
+    tell(io, `Assuming that ${assumption}. ${(error as Error).message}`);
+    return undefined;
+  };
+  for (const namespace of server ? [server.serverNamespace] : await findServerNamespaces(client)) {
+    if (!settings.adoptExisting)
+      settings.installedAt ??= await readInstallTime(client, namespace).catch(
+        assume("every route is adopted"),
+      );
+    settings.isPaused ||= await isPausedIn(client, namespace).catch(assume("nearhop is not paused"));
+  }
+  return input;
 }
 
+/** The objects, and the server's arguments among them. A route can depend on any namespace, so -n narrows nothing here. */
 export async function readThrough(
   client: ApiClient,
-  flags: InputFlags,
+  flags: PlanFlags,
   io: Io,
-  needs: Needs,
+  kinds = kindsToRead(),
 ): Promise<Input> {
-  const minor = await readMinorVersion(client);
+  const minor = flags.kubeVersion ?? (await readMinorVersion(client));
   const showProgress = (text: string): void => {
     if (io.stderr.isTTY) io.stderr.write(`\r\x1b[K${text}`);
   };
-  try {
-    const { cache, refusals } = await takeSnapshot(client, {
-      ...needs,
-      namespace: flags.namespace,
-      onProgress: (count) => showProgress(`Reading the cluster: ${count} objects`),
-    });
-    return {
-      cache,
-      distributions: inferDistributions(flags.kubeVersion ?? minor, cache),
-      minor: flags.kubeVersion ?? minor,
-      problems: refusals.map(({ message }) => ({ file: client.server.origin, line: 0, message })),
-    };
-  } finally {
-    showProgress("");
-  }
+  const { cache, refusals } = await takeSnapshot(client, {
+    ...kinds,
+    fallbackNamespace: flags.namespace,
+    onProgress: (count) => showProgress(`Reading the cluster: ${count} objects`),
+  }).finally(() => showProgress(""));
+  const { server, settings } = readSettings(cache, inferDistributions(minor, cache), flags, io);
+  if (!server && refusals.some(({ kind }) => kind === "Deployment"))
+    tell(
+      io,
+      `Assuming the default policy ${settings.defaultPolicy} and no excluded namespace, since the server's Deployment cannot be read.`,
+    );
+  const problems = refusals.map(({ message }) => ({ file: client.server.origin, line: 0, message }));
+  return { cache, minor, server, settings, problems };
 }

@@ -1,10 +1,10 @@
-import { UserError } from "../util/user-error.js";
 import { listChoices } from "../routing/topology/choices.js";
 import { localityOf } from "../routing/topology/locality.js";
 import { namespaceOf } from "../routing/objects/objects.js";
-import { readInput, tellProblems } from "./input.js";
+import { readFiles, tellProblems, type Input } from "./input.js";
 import { printJson, tell, type CommandResult, type Io } from "./io.js";
 import type { InputFlags } from "./flags.js";
+import { findNamed, isInNamespace, parseName } from "./name.js";
 import { columns } from "./text.js";
 
 interface EndpointsFlags extends InputFlags {
@@ -12,24 +12,21 @@ interface EndpointsFlags extends InputFlags {
 }
 
 export async function endpoints(flags: EndpointsFlags, io: Io, [only]: string[]): Promise<CommandResult> {
-  const { cache, problems } = await readInput(flags, io, {
-    required: ["Service", "EndpointSlice", "Node"],
-    optional: [],
-  });
+  const named = only === undefined ? undefined : parseName(only, flags.namespace);
+  const { cache, problems } = await (flags.filename
+    ? readFiles(flags.filename, flags, io)
+    : readCluster(flags, io));
   tellProblems(io, problems);
-  const isWanted = (namespace: string, name: string): boolean =>
-    (flags.namespace ?? namespace) === namespace &&
-    (only === undefined || [name, `${namespace}/${name}`].includes(only));
-  const services = [...cache.list("Service")].filter((service) =>
-    isWanted(namespaceOf(service), service.metadata.name),
-  );
-  if (only !== undefined && services.length === 0) throw new UserError(`No Service is named ${only}.`);
+  const services = named
+    ? findNamed(cache.list("Service"), named, "Service")
+    : [...cache.list("Service")].filter((service) => isInNamespace(service, flags.namespace));
+  const wanted = new Set(services.map((service) => `${namespaceOf(service)}/${service.metadata.name}`));
   if ([...cache.list("Node")].length === 0)
     tell(io, "The input holds no Nodes, so there is nothing to choose for.");
   for (const { message } of services.flatMap((service) => localityOf(service, [], []).notes))
     tell(io, message);
 
-  const choices = listChoices(cache, isWanted);
+  const choices = listChoices(cache, (namespace, name) => wanted.has(`${namespace}/${name}`));
   if (flags.output === "json") {
     printJson(io, { schemaVersion: 1, choices });
   } else if (choices.length > 0) {
@@ -41,4 +38,15 @@ export async function endpoints(flags: EndpointsFlags, io: Io, [only]: string[])
     io.stdout.write(`${columns([["SERVICE", "NODE", "ENDPOINTS"], ...rows]).join("\n")}\n`);
   }
   return problems.length > 0 ? "failed" : "ok";
+}
+
+/** A Service's endpoints depend on no other namespace, so with -n the rights to that one are enough. */
+async function readCluster(flags: EndpointsFlags, io: Io): Promise<Input> {
+  const { readThrough, withClient } = await import("./connection.js");
+  return withClient(flags, (client) =>
+    readThrough(client, flags, io, {
+      required: ["Service", "EndpointSlice", "Node"],
+      namespace: flags.namespace,
+    }),
+  );
 }

@@ -17,5 +17,6 @@ export interface InputFlags extends ClusterFlags {
 }
 
 export interface PlanFlags extends InputFlags {
-  defaultPolicy: Policy;
+  /** Overrides the install's. */
+  defaultPolicy?: Policy;
 }

@@ -1,15 +1,18 @@
 import { MAX_FILE_BYTES } from "../files/limits.js";
 import { readManifests, type Manifests, type Problem } from "../files/index.js";
 import { ObjectCache } from "../kube/cache.js";
-import type { Kind } from "../routing/objects/kinds.js";
+import { findServerArguments, type InstallSettings, type ServerArguments } from "../kube/install-settings.js";
+import { POLICIES } from "../routing/plan/policy.js";
 import { distributionsOfVersion, type Distribution } from "../routing/topology/topology-keys.js";
 import { tell, type Io } from "./io.js";
-import { NEWEST_MINOR, type InputFlags } from "./flags.js";
+import { NEWEST_MINOR, type PlanFlags } from "./flags.js";
 
-/** The objects that a command works on, from files or from a cluster. */
+/** The objects and the settings that a command plans from, out of files or a cluster. */
 export interface Input {
   cache: ObjectCache;
-  distributions: readonly Distribution[];
+  settings: InstallSettings;
+  /** Set when the input holds the server's Deployment. */
+  server?: ServerArguments;
   /** The x of Kubernetes 1.x. */
   minor: number;
   problems: Problem[];
@@ -17,30 +20,40 @@ export interface Input {
   manifests?: Manifests;
 }
 
-/** The kinds that a command cannot do without, and those that only sharpen its result. */
-export interface Needs {
-  required: readonly Kind[];
-  optional: readonly Kind[];
-}
-
-export async function readInput(flags: InputFlags, io: Io, needs: Needs): Promise<Input> {
+export async function readInput(flags: PlanFlags, io: Io): Promise<Input> {
   if (flags.filename) return readFiles(flags.filename, flags, io);
-  const { readCluster } = await import("./connection.js");
-  return readCluster(flags, io, needs);
+  const { readInstall, withClient } = await import("./connection.js");
+  return withClient(flags, (client) => readInstall(client, flags, io));
 }
 
-export async function readFiles(paths: string[], flags: InputFlags, io: Io): Promise<Input> {
+export async function readFiles(paths: string[], flags: PlanFlags, io: Io): Promise<Input> {
   const manifests = await readManifests(paths, {
     stdin: () => readStdin(io),
     defaultNamespace: flags.namespace,
   });
-  return {
-    cache: new ObjectCache(manifests.objects),
-    distributions: distributionsOfVersion(flags.kubeVersion ?? NEWEST_MINOR),
-    minor: flags.kubeVersion ?? NEWEST_MINOR,
-    problems: manifests.problems,
-    manifests,
-  };
+  const cache = new ObjectCache(manifests.objects);
+  const minor = flags.kubeVersion ?? NEWEST_MINOR;
+  const install = readSettings(cache, distributionsOfVersion(minor), flags, io);
+  return { cache, minor, ...install, problems: manifests.problems, manifests };
+}
+
+/** The default policy is that of --default-policy, or else of the server's Deployment, or else `auto`. */
+export function readSettings(
+  cache: ObjectCache,
+  distributions: readonly Distribution[],
+  flags: PlanFlags,
+  io: Io,
+): Pick<Input, "server" | "settings"> {
+  const server = findServerArguments(cache);
+  const written = flags.defaultPolicy ?? server?.defaultPolicy ?? "auto";
+  const defaultPolicy = POLICIES.find((policy) => policy === written) ?? "auto";
+  if (defaultPolicy !== written)
+    tell(
+      io,
+      `Assuming the default policy auto, since the server's Deployment has --default-policy=${written}.`,
+    );
+  const { adoptExisting, excludedNamespaces } = server ?? {};
+  return { server, settings: { defaultPolicy, distributions, adoptExisting, excludedNamespaces } };
 }
 
 /** Stops just past the limit, for the reader to refuse. */

@@ -6,7 +6,9 @@ import { DEFAULT_RESOURCES, type InjectionSettings } from "../admission/webhook/
 import { Manager } from "../admission/manager.js";
 import { startServer } from "../admission/server.js";
 import { fixedClusterState, type ClusterState } from "../admission/cluster-state.js";
+import { toPlanOptions } from "../kube/install-settings.js";
 import { DEFAULT_SERVER_NAMESPACE } from "../kube/pause.js";
+import type { Policy } from "../routing/plan/policy.js";
 import { UserError } from "../util/user-error.js";
 import { withClient } from "./connection.js";
 import { readFiles, tellProblems } from "./input.js";
@@ -15,6 +17,8 @@ import { createLog } from "./log.js";
 import type { PlanFlags } from "./flags.js";
 
 interface ServeFlags extends PlanFlags {
+  defaultPolicy: Policy;
+  excludeNamespace?: string[];
   port: number;
   host?: string;
   tlsCert?: string;
@@ -42,20 +46,21 @@ export async function serve(flags: ServeFlags, io: Io): Promise<CommandResult> {
     await server.stop(signal === "SIGTERM" ? flags.drainSeconds * 1000 : 0);
     return "ok";
   };
-  const { defaultPolicy, adoptExisting = false } = flags;
+  const { defaultPolicy, adoptExisting = false, excludeNamespace: excludedNamespaces } = flags;
+  const own = { defaultPolicy, adoptExisting, excludedNamespaces };
   const serverNamespace = flags.serverNamespace ?? io.env.POD_NAMESPACE ?? DEFAULT_SERVER_NAMESPACE;
   const injection = injectionFor(flags, serverNamespace);
   if (flags.filename) {
-    const { cache, distributions, minor, problems } = await readFiles(flags.filename, flags, io);
+    const { cache, settings, minor, problems } = await readFiles(flags.filename, flags, io);
     tellProblems(io, problems);
-    return problems.length > 0
-      ? "failed"
-      : serveUntilSignal(fixedClusterState(cache, { distributions, defaultPolicy }, { minor, injection }));
+    if (problems.length > 0) return "failed";
+    const options = toPlanOptions({ ...own, distributions: settings.distributions });
+    return serveUntilSignal(fixedClusterState(cache, options, { minor, injection }));
   }
   const rotation = { namespace: serverNamespace, leafMs: (flags.leafSeconds ?? DEFAULT_LEAF_SECONDS) * 1000 };
   return withClient(flags, (client) =>
     serveUntilSignal(
-      new Manager(client, { serverNamespace, defaultPolicy, adoptExisting, injection }, log),
+      new Manager(client, { ...own, serverNamespace, injection }, log),
       flags.manageCertificates ? new SelfManagedCertificate(client, rotation, log) : given,
     ),
   );

@@ -29,6 +29,23 @@ export async function findServerNamespaces(client: ApiClient): Promise<string[]>
   return found.length > 0 ? [...new Set(found)].sort() : [DEFAULT_SERVER_NAMESPACE];
 }
 
+async function find(client: ApiClient, path: string): Promise<KubeObject | undefined> {
+  try {
+    return await client.get<KubeObject>(path);
+  } catch (error) {
+    if (hasStatus(error, 404)) return undefined;
+    throw error;
+  }
+}
+
+export async function readInstallTime(client: ApiClient, namespace: string): Promise<string | undefined> {
+  return (await find(client, pathOf(LEASES, namespace, LEASE_NAME)))?.metadata.creationTimestamp ?? undefined;
+}
+
+export async function isPausedIn(client: ApiClient, namespace: string): Promise<boolean> {
+  return (await find(client, pathOf(RESOURCES.ConfigMap, namespace, PAUSE_CONFIG_MAP))) !== undefined;
+}
+
 /** Returns false if the namespace is gone or going, and so holds no server to pause. */
 export async function pause(client: ApiClient, namespace: string): Promise<boolean> {
   const configMap = {

@@ -1,13 +1,13 @@
 import { WORKLOAD_KINDS } from "../routing/discovery/controller-pods.js";
 import type { Kind, KnownObject } from "../routing/objects/kinds.js";
 import type { ConfigMap, Workload } from "../routing/objects/objects.js";
-import { CUSTOM_ROUTING_KINDS } from "../routing/routes/index.js";
 import { SIDECAR_LABEL } from "../routing/plan/sidecars/modes.js";
 import { podOf } from "../routing/plan/sidecars/workloads.js";
 import type { ApiClient } from "./client/client.js";
 import { isNotInstalled } from "./client/discovery.js";
 import { hasStatus, type ApiError } from "./client/errors.js";
 import { listAll } from "./client/list.js";
+import { PLAN_KINDS } from "./kinds.js";
 import { pathOf, RESOURCES } from "./resources.js";
 import { ObjectCache } from "./cache.js";
 import { trim } from "./trim.js";
@@ -17,31 +17,23 @@ export interface SnapshotOptions {
   required: readonly Kind[];
   /** A missing right to these is returned, and the rest is still read. */
   optional?: readonly Kind[];
+  /** Read only this namespace. */
   namespace?: string;
+  /** Read this namespace of a kind that may not be listed everywhere, and return that refusal. */
+  fallbackNamespace?: string;
   onProgress?: (objects: number) => void;
 }
 
 export interface Snapshot {
   cache: ObjectCache;
-  refusals: ApiError[];
+  refusals: { kind: Kind; message: string }[];
 }
-
-/** Read everywhere even when one namespace is asked for: controllers have their own, and custom routes reach across. */
-const READ_EVERYWHERE: readonly Kind[] = [
-  "Pod",
-  "Deployment",
-  "DaemonSet",
-  "StatefulSet",
-  "IngressClassParameters",
-  ...CUSTOM_ROUTING_KINDS,
-];
 
 /** Lists the cluster once. It only reads. */
 export async function takeSnapshot(client: ApiClient, options: SnapshotOptions): Promise<Snapshot> {
   const cache = new ObjectCache();
   let count = 0;
-  const read = async (kind: Kind): Promise<void> => {
-    const namespace = READ_EVERYWHERE.includes(kind) ? undefined : options.namespace;
+  const list = async (kind: Kind, namespace: string | undefined): Promise<void> => {
     try {
       await listAll(client, RESOURCES[kind], { namespace }, (items) => {
         for (const item of items) keep(cache, item as KnownObject);
@@ -51,15 +43,25 @@ export async function takeSnapshot(client: ApiClient, options: SnapshotOptions):
       if (!(await isNotInstalled(client, RESOURCES[kind], error))) throw error;
     }
   };
-  for (const kind of options.required) await read(kind);
-  const refusals = await Promise.all((options.optional ?? []).map((kind) => refusalOf(read(kind))));
+  const read = async (kind: Kind): Promise<Snapshot["refusals"]> => {
+    const refusal = await refusalOf(list(kind, options.namespace));
+    if (!refusal) return [];
+    const fallback = RESOURCES[kind].namespaced && !options.namespace ? options.fallbackNamespace : undefined;
+    const last = fallback === undefined ? refusal : await refusalOf(list(kind, fallback));
+    if (!last) return [{ kind, message: `${refusal.message} Only those in ${fallback} were read.` }];
+    if (options.required.includes(kind)) throw last;
+    return [{ kind, message: refusal.message }];
+  };
+  const refusals: Snapshot["refusals"][] = [];
+  for (const kind of options.required) refusals.push(await read(kind));
+  refusals.push(...(await Promise.all((options.optional ?? []).map(read))));
   // Only a pod that asks for the proxy sidecar is judged by NetworkPolicies.
   const hosts = [
     ...cache.list("Pod"),
     ...WORKLOAD_KINDS.flatMap((kind): Workload[] => [...cache.list(kind)]),
   ];
   if (hosts.some((host) => podOf(host).metadata.labels?.[SIDECAR_LABEL] === "proxy"))
-    refusals.push(await refusalOf(read("NetworkPolicy")));
+    refusals.push(...(await Promise.all(PLAN_KINDS.proxy.map(read))));
   await readConfigMaps(client, cache);
   return { cache, refusals: refusals.flat() };
 }
@@ -69,12 +71,12 @@ function keep(cache: ObjectCache, object: KnownObject): void {
   if (trimmed) cache.put(trimmed);
 }
 
-async function refusalOf(reading: Promise<void>): Promise<ApiError[]> {
+async function refusalOf(reading: Promise<void>): Promise<ApiError | undefined> {
   try {
     await reading;
-    return [];
+    return undefined;
   } catch (error) {
-    if (hasStatus(error, 403)) return [error as ApiError];
+    if (hasStatus(error, 403)) return error as ApiError;
     throw error;
   }
 }

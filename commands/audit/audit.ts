@@ -1,14 +1,15 @@
 import { UserError } from "../../util/user-error.js";
 import { abbreviated, sortedBy } from "../../util/collections.js";
-import { WORKLOAD_KINDS } from "../../routing/discovery/controller-pods.js";
+import { toPlanOptions } from "../../kube/install-settings.js";
 import { identityOf, namespaceOf } from "../../routing/objects/objects.js";
 import { plan, type Plan } from "../../routing/plan/plan.js";
-import { CUSTOM_ROUTING_KINDS, type RouteObject } from "../../routing/routes/index.js";
+import type { RouteObject } from "../../routing/routes/index.js";
 import { wholeCluster } from "../../routing/plan/scope.js";
 import { FINDINGS, type Verdict } from "../../routing/plan/verdict.js";
-import { readInput, tellProblems, type Input, type Needs } from "../input.js";
+import { readInput, tellProblems, type Input } from "../input.js";
 import { printJson, tell, type CommandResult, type Io } from "../io.js";
 import type { PlanFlags } from "../flags.js";
+import { findNamed, parseName } from "../name.js";
 import { painterFor } from "../colours.js";
 import { buildReport, type Report } from "./report/report.js";
 import type { Traffic } from "./traffic/traffic.js";
@@ -21,35 +22,20 @@ interface AuditFlags extends PlanFlags {
   pricePerGb?: number;
 }
 
-export const AUDIT_NEEDS: Needs = {
-  required: ["Ingress", "Service"],
-  optional: [
-    "IngressClass",
-    "Namespace",
-    "EndpointSlice",
-    "Node",
-    "Pod",
-    ...WORKLOAD_KINDS,
-    "IngressClassParameters",
-    ...CUSTOM_ROUTING_KINDS,
-  ],
-};
-
 export async function audit(flags: AuditFlags, io: Io, [name]: string[]): Promise<CommandResult> {
   if (!flags.filename) refuseFileName(name);
+  const named = name === undefined ? undefined : parseName(name, flags.namespace);
   const traffic = await trafficFor(flags);
-  const input = await readInput(flags, io, AUDIT_NEEDS);
-  const { cache, distributions } = input;
+  const input = await readInput(flags, io);
+  const { cache, settings } = input;
   input.problems = input.problems.concat(traffic?.problems ?? []);
   tellProblems(io, input.problems);
   const scope = wholeCluster(cache);
-  const whole = plan(cache, { distributions, defaultPolicy: flags.defaultPolicy }, scope, cache.discovery);
+  const whole = plan(cache, toPlanOptions(settings), scope, cache.discovery);
   const isInNamespace = (own: string): boolean => (flags.namespace ?? own) === own;
-  const wanted = scope.routeObjects.filter(
-    (object) => isInNamespace(namespaceOf(object)) && (name === undefined || isNamed(object, name)),
-  );
-  if (name !== undefined && wanted.length === 0)
-    throw new UserError(`No Ingress or other route is named ${name}.`);
+  const wanted = named
+    ? findNamed(scope.routeObjects, named, "Ingress or other route")
+    : scope.routeObjects.filter((object) => isInNamespace(namespaceOf(object)));
   const shown = narrowed(whole, wanted, name === undefined ? isInNamespace : undefined);
   const routed = new Set(shown.routes.map(({ route }) => route.object));
   const report = buildReport(input, {
@@ -97,14 +83,6 @@ async function trafficFor({ traffic, pricePerGb }: AuditFlags): Promise<Traffic 
   if (traffic !== undefined) return (await import("./traffic/traffic.js")).readTraffic(traffic);
   if (pricePerGb !== undefined) throw new UserError("--price-per-gb needs --traffic.");
   return undefined;
-}
-
-/** NAME, NAMESPACE/NAME or KIND/NAME. */
-export function isNamed(object: RouteObject, wanted: string): boolean {
-  const { name } = object.metadata;
-  return [name, `${namespaceOf(object)}/${name}`, `${object.kind}/${name}`].some(
-    (form) => form.toLowerCase() === wanted.toLowerCase(),
-  );
 }
 
 /** These objects' routes, the edits that they call for, and any other edit in the namespaces of `showsEditsIn`. */

@@ -1,5 +1,6 @@
 // Sorts edits into batches that are made whole or not at all, and picks the batches that were asked for.
 import { UserError } from "../../util/user-error.js";
+import { toPlanOptions } from "../../kube/install-settings.js";
 import { abbreviated, getOrAdd, sortedBy } from "../../util/collections.js";
 import { switchTargetOf } from "../../routing/plan/decision.js";
 import type { Edit, IngressOrService } from "../../routing/plan/edits.js";
@@ -9,6 +10,7 @@ import { wholeCluster } from "../../routing/plan/scope.js";
 import type { ClusterView } from "../../routing/objects/view.js";
 import type { Input } from "../input.js";
 import { plural } from "../io.js";
+import { findNamed, isInNamespace } from "../name.js";
 import type { FixRequest } from "./request.js";
 
 export interface Fix {
@@ -37,16 +39,13 @@ type Link = object;
 
 /** `leftovers` are Services to change even if the plan has no edit for them. */
 export function planWork(
-  { cache, distributions }: Input,
+  { cache, settings: { defaultPolicy, distributions } }: Input,
   request: FixRequest,
   leftovers: IngressOrService[] = [],
 ): Work {
-  const { routes, edits } = plan(
-    cache,
-    { distributions, defaultPolicy: request.defaultPolicy },
-    undefined,
-    cache.discovery,
-  );
+  // To run fix is to adopt, so the install's date and its exclusions hold nothing back. `--apply` checks the pause.
+  const options = toPlanOptions({ defaultPolicy, distributions });
+  const { routes, edits } = plan(cache, options, undefined, cache.discovery);
   const fixes = new Map<Link, Fix>(leftovers.map((object) => [object, { object }]));
   for (const edit of edits) {
     const object = cache.get(edit.kind, edit.namespace, edit.name);
@@ -82,26 +81,16 @@ export function objectsOf(batches: readonly Batch[]): IngressOrService[] {
   return batches.flatMap(({ fixes }) => fixes.map(({ object }) => object));
 }
 
-function selection(
-  view: ClusterView,
-  { named, namespace: given }: FixRequest,
-): (object: KubeObject) => boolean {
-  const namespace = named?.namespace ?? given;
-  const isInside = (object: KubeObject): boolean =>
-    (namespace ?? namespaceOf(object)) === namespaceOf(object);
-  if (!named) return isInside;
+function selection(view: ClusterView, { named, namespace }: FixRequest): (object: KubeObject) => boolean {
+  if (!named) return (object) => isInNamespace(object, namespace);
   const { routeObjects, services } = wholeCluster(view);
-  const isNamed = (object: KubeObject): boolean => isInside(object) && object.metadata.name === named.name;
-  const found: KubeObject[] = routeObjects.some(isNamed)
-    ? routeObjects.filter(isNamed)
-    : services.filter(isNamed);
+  const all = findNamed<KubeObject>([...routeObjects, ...services], named, "route or Service");
+  const routes = all.filter(({ kind }) => kind !== "Service");
+  const found = routes.length > 0 ? routes : all;
   const namespaces = [...new Set(found.map(namespaceOf))].sort();
-  if (namespaces.length === 0) {
-    throw new UserError(`No route or Service is named ${named.name}${namespace ? ` in ${namespace}` : ""}.`);
-  }
   if (namespaces.length > 1) {
     throw new UserError(
-      `${named.name} is in several namespaces (${abbreviated(namespaces)}): give NAMESPACE/NAME.`,
+      `${named.text} is in several namespaces (${abbreviated(namespaces)}): give NAMESPACE/NAME.`,
     );
   }
   return (object) => found.includes(object);

@@ -3,11 +3,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ApiClient } from "../../kube/client/client.js";
 import { hasStatus } from "../../kube/client/errors.js";
 import { probeDistributions, readMinorVersion } from "../../kube/capabilities.js";
-import { findServerNamespaces } from "../../kube/pause.js";
-import { pathOf, RESOURCES } from "../../kube/resources.js";
+import { findServerNamespaces, isPausedIn } from "../../kube/pause.js";
 import { UserError } from "../../util/user-error.js";
 import { PAUSE_CONFIG_MAP } from "../../routing/objects/keys.js";
-import { AUDIT_NEEDS } from "../audit/audit.js";
 import { readThrough, withClient } from "../connection.js";
 import { tellProblems } from "../input.js";
 import { plural, tell, type CommandResult, type Io } from "../io.js";
@@ -26,7 +24,7 @@ export function fixCluster(request: FixRequest, io: Io): Promise<CommandResult> 
 }
 
 async function preview(client: ApiClient, request: FixRequest, io: Io): Promise<CommandResult> {
-  const input = await readThrough(client, request, io, AUDIT_NEEDS);
+  const input = await readThrough(client, request, io);
   tellProblems(io, input.problems);
   const { batches, notes } = planWork(input, request);
   const fixes = batches.flatMap((batch) => batch.fixes);
@@ -42,14 +40,17 @@ async function apply(client: ApiClient, request: FixRequest, io: Io): Promise<Co
   const distributions = await probeDistributions(client, await readMinorVersion(client));
   const patcher = new Patcher(client, io);
   for (let round = 0; ; round++) {
-    const input = await readThrough(client, request, io, AUDIT_NEEDS);
-    await checkNotPaused(client, request);
+    const input = await readThrough(client, request, io);
     if (input.problems.length > 0) {
       tellProblems(io, input.problems);
       tellUnread(io, "--apply");
       return "failed";
     }
-    const { batches, notes } = planWork({ ...input, distributions }, request);
+    await checkNotPaused(client, request.serverNamespace ?? input.server?.serverNamespace);
+    const { batches, notes } = planWork(
+      { ...input, settings: { ...input.settings, distributions } },
+      request,
+    );
     if (round === 0) for (const note of notes) tell(io, note);
     const pending = batches.filter((batch) => !patcher.hasGivenUp(batch));
     if (pending.length === 0) break;
@@ -68,15 +69,13 @@ async function apply(client: ApiClient, request: FixRequest, io: Io): Promise<Co
 const KEEPS_CHANGING =
   "It keeps changing. A GitOps tool, or a server with another --default-policy, may be taking the edit back.";
 
-async function checkNotPaused(client: ApiClient, { serverNamespace }: FixRequest): Promise<void> {
+async function checkNotPaused(client: ApiClient, serverNamespace: string | undefined): Promise<void> {
   for (const namespace of serverNamespace ? [serverNamespace] : await findServerNamespaces(client)) {
-    try {
-      await client.get(pathOf(RESOURCES.ConfigMap, namespace, PAUSE_CONFIG_MAP));
-    } catch (error) {
-      if (hasStatus(error, 404)) continue;
+    const isPaused = await isPausedIn(client, namespace).catch((error: unknown) => {
       if (!hasStatus(error, 403)) throw error;
       throw new UserError(`Whether nearhop is paused cannot be told. ${(error as Error).message}`);
-    }
+    });
+    if (!isPaused) continue;
     throw new UserError(
       `--apply changes nothing while ConfigMap ${namespace}/${PAUSE_CONFIG_MAP} pauses nearhop; \`nearhop resume\` ends the pause.`,
     );

@@ -1,12 +1,13 @@
 import { UserError } from "../../util/user-error.js";
 import { fixFiles } from "./files.js";
-import type { FixFlags, FixRequest } from "./request.js";
+import type { FixFlags } from "./request.js";
 import type { CommandResult, Io } from "../io.js";
+import { parseName } from "../name.js";
 
 export async function fix(flags: FixFlags, io: Io, [name]: string[]): Promise<CommandResult> {
   const conflict = conflictIn(flags);
   if (conflict) throw new UserError(conflict);
-  const request = { ...flags, ...parseName(name, flags.namespace) };
+  const request = { ...flags, named: name === undefined ? undefined : parseName(name, flags.namespace) };
   if (flags.filename) return fixFiles(flags.filename, request, io);
   const { fixCluster } = await import("./cluster.js");
   return fixCluster(request, io);
@@ -21,14 +22,4 @@ function conflictIn({ write, apply, filename, kubeVersion }: FixFlags): string |
   if (apply && kubeVersion !== undefined)
     return "--apply asks the cluster what it accepts: leave out --kube-version.";
   return undefined;
-}
-
-function parseName(text: string | undefined, given: string | undefined): Pick<FixRequest, "named"> {
-  if (text === undefined) return {};
-  // An unset shell variable must not select everything.
-  const [, namespace = given, name] = /^(?:([^/]+)\/)?([^/]+)$/.exec(text) ?? [];
-  if (name === undefined) throw new UserError(`${JSON.stringify(text)} is neither NAME nor NAMESPACE/NAME.`);
-  if (namespace !== (given ?? namespace))
-    throw new UserError(`${text} is not in the namespace that -n gives.`);
-  return { named: { namespace, name } };
 }

@@ -1,4 +1,5 @@
 import type { PlanFlags } from "../flags.js";
+import type { NameArgument } from "../name.js";
 
 export interface FixFlags extends PlanFlags {
   write?: boolean;
@@ -8,5 +9,5 @@ export interface FixFlags extends PlanFlags {
 
 export interface FixRequest extends FixFlags {
   /** The one route object, or else Service, to fix. */
-  named?: { namespace?: string; name: string };
+  named?: NameArgument;
 }

@@ -5,6 +5,7 @@ import { identityOf, namespaceOf, type Ingress } from "../../routing/objects/obj
 import { backendOf } from "../../routing/routes/ingress.js";
 import type { Backend } from "../../routing/routes/index.js";
 import type { ClusterView } from "../../routing/objects/view.js";
+import { findNamed, parseName } from "../name.js";
 
 export interface TargetFlags {
   namespace?: string;
@@ -31,12 +32,8 @@ interface IngressRule {
 }
 
 export function findIngress(view: ClusterView, wanted: string, namespace: string | undefined): Ingress {
-  const found = [...view.list("Ingress")].filter((ingress) => {
-    const [own, { name }] = [namespaceOf(ingress), ingress.metadata];
-    return (namespace ?? own) === own && [name, `${own}/${name}`, `ingress/${name}`].includes(wanted);
-  });
+  const found = findNamed(view.list("Ingress"), parseName(wanted, namespace), "Ingress");
   const [only, another] = found;
-  if (!only) throw new UserError(`No Ingress is named ${wanted}${namespace ? ` in ${namespace}` : ""}.`);
   if (another)
     throw new UserError(
       `Ingresses named ${wanted} are in ${found.map(namespaceOf).sort().join(", ")}; choose one with -n.`,

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 import type { ApiClient } from "../../kube/client/client.js";
+import { toPlanOptions } from "../../kube/install-settings.js";
 import { detailOf } from "../../util/errors.js";
 import { UserError } from "../../util/user-error.js";
 import { identityOf, namespaceOf, type Pod } from "../../routing/objects/objects.js";
@@ -9,19 +10,18 @@ import { diagnose, NOT_FINDINGS } from "./diagnosis.js";
 import { predict } from "./prediction.js";
 import { Identifier, type PodMatcher } from "./identify.js";
 import type { ResolvedRoute } from "../../routing/plan/verdict.js";
-import { readThrough, withClient } from "../connection.js";
+import { readInstall, withClient } from "../connection.js";
 import type { Input } from "../input.js";
 import { plural, printJson, tell, type CommandResult, type Io } from "../io.js";
-import type { ClusterFlags } from "../flags.js";
+import type { PlanFlags } from "../flags.js";
 import { painterFor } from "../colours.js";
 import { Histogram } from "./histogram.js";
 import { measureReach, type ReachFlags } from "./reach.js";
 import { sendMany, tryFirst, type RequestOptions } from "./requests.js";
 import { renderTrace, skewOf, type TraceResult } from "./result.js";
 import { findIngress, targetOf, type TraceTarget, type TargetFlags } from "./target.js";
-import { AUDIT_NEEDS } from "../audit/audit.js";
 
-interface TraceFlags extends ClusterFlags, TargetFlags, ReachFlags {
+interface TraceFlags extends PlanFlags, TargetFlags, ReachFlags {
   output: "table" | "json";
   requests: number;
   connections: number;
@@ -35,10 +35,7 @@ interface TraceFlags extends ClusterFlags, TargetFlags, ReachFlags {
 
 export function trace(flags: TraceFlags, io: Io, [name = ""]: string[]): Promise<CommandResult> {
   return withClient(flags, async (client) => {
-    const input = await readThrough(client, flags, io, {
-      ...AUDIT_NEEDS,
-      required: [...AUDIT_NEEDS.required, "EndpointSlice"],
-    });
+    const input = await readInstall(client, flags, io, ["EndpointSlice"]);
     const result = await measure(targetOf(findIngress(input.cache, name, flags.namespace), flags), input, {
       client,
       flags,
@@ -119,14 +116,9 @@ async function measure(
 
 function plannedRouteOf(
   { ingress, backend }: TraceTarget,
-  { cache, distributions }: Input,
+  { cache, settings }: Input,
 ): { planned: PlannedRoute; resolved: ResolvedRoute } {
-  const { routes } = plan(
-    cache,
-    { distributions, defaultPolicy: "auto" },
-    scopeAround(cache, [ingress], []),
-    cache.discovery,
-  );
+  const { routes } = plan(cache, toPlanOptions(settings), scopeAround(cache, [ingress], []), cache.discovery);
   const planned = routes.find(
     ({ route }) =>
       route.object === ingress &&

@@ -42,7 +42,7 @@ sidecar:
 
 webhook:
   timeoutSeconds: 3
-  # nearhop's own namespace is always left out too. Empty this to inject a controller in kube-system, as on k3s.
+  # The server edits nothing in these, nor in its own namespace. Empty this to inject a controller in kube-system, as on k3s.
   excludedNamespaces:
     - kube-system
   # For the MutatingWebhookConfiguration.

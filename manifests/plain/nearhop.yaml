@@ -230,6 +230,8 @@ spec:
             - --port=8443
             - --server-namespace=nearhop
             - --default-policy=auto
+            - --exclude-namespace=kube-system
+            - --exclude-namespace=nearhop
             - --manage-certificates
             - --leaf-seconds=3600
           ports:

@@ -115,21 +115,25 @@ test("values cannot take away the pods' own label, or Linux", async () => {
 test.each([
   ["by default", [], ["kube-system", "tools"]],
   ["when told to exclude none", ["--set-json=webhook.excludedNamespaces=[]"], ["tools"]],
-])("%s the webhooks fail open and leave out the right namespaces", async (_, flags, values) => {
-  const { webhooks } = find<V1MutatingWebhookConfiguration>(
-    await render(...flags),
-    "MutatingWebhookConfiguration",
-  );
+])(
+  "%s the webhooks fail open, and they and the server leave out the right namespaces",
+  async (_, flags, values) => {
+    const text = await render(...flags);
+    const { webhooks } = find<V1MutatingWebhookConfiguration>(text, "MutatingWebhookConfiguration");
 
-  const common = {
-    failurePolicy: "Ignore",
-    namespaceSelector: { matchExpressions: [{ operator: "NotIn", values }] },
-  };
-  expect(webhooks).toMatchObject([
-    common,
-    { ...common, objectSelector: { matchExpressions: [{ key: "nearhop.dev/sidecar" }] } },
-  ]);
-});
+    expect(argsIn(text)?.filter((arg) => arg.startsWith("--exclude-namespace"))).toEqual(
+      values.map((name) => `--exclude-namespace=${name}`),
+    );
+    const common = {
+      failurePolicy: "Ignore",
+      namespaceSelector: { matchExpressions: [{ operator: "NotIn", values }] },
+    };
+    expect(webhooks).toMatchObject([
+      common,
+      { ...common, objectSelector: { matchExpressions: [{ key: "nearhop.dev/sidecar" }] } },
+    ]);
+  },
+);
 
 test("an empty list of ConfigMaps grants none of them", async () => {
   const rules = rulesIn(await render("--set-json=controllerConfigMaps=[]"));

@@ -9,11 +9,7 @@ import type { Plan, PlannedRoute } from "../../../routing/plan/plan.js";
 import { couldGainFilter } from "../../../routing/plan/costs.js";
 import { actionFor, docsAnchorFor, type Reason } from "../../../routing/plan/reasons.js";
 import { whyRouteless, type RouteObject } from "../../../routing/routes/index.js";
-import {
-  listedServiceAccounts,
-  sidecarStatuses,
-  type SidecarStatus,
-} from "../../../routing/plan/sidecars/status.js";
+import { sidecarStatuses, type SidecarStatus } from "../../../routing/plan/sidecars/status.js";
 import { FINDINGS, type Verdict } from "../../../routing/plan/verdict.js";
 import type { Input } from "../../input.js";
 import { estimateOf, totalOf, type RouteEstimate, type TotalEstimate, type Weighed } from "./estimates.js";
@@ -103,7 +99,7 @@ export function buildReport(input: Input, options: ReportOptions): Report {
     view: cache,
     discovery: cache.discovery,
     minor,
-    serviceAccounts: listedServiceAccounts(cache),
+    serviceAccounts: input.server?.sidecarServiceAccounts,
   };
   const sidecars = sidecarStatuses(facts).filter(options.showsSidecar);
   return {

@@ -19,6 +19,11 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 {{- end }}
 
+{{/* A JSON list, for the webhooks' selector and the server's arguments. */}}
+{{- define "nearhop.excludedNamespaces" -}}
+{{ append (.Values.webhook.excludedNamespaces | default list) .Release.Namespace | uniq | toJson }}
+{{- end }}
+
 {{- define "nearhop.isSelfManaged" -}}
 {{ if eq .Values.certificates.source "self-managed" }}true{{ end }}
 {{- end }}

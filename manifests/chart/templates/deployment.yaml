@@ -71,6 +71,9 @@ spec:
             - --port={{ .Values.port | int }}
             - --server-namespace={{ .Release.Namespace }}
             - --default-policy={{ .Values.defaultPolicy }}
+            {{- range include "nearhop.excludedNamespaces" . | fromJsonArray }}
+            - --exclude-namespace={{ . }}
+            {{- end }}
             {{- if .Values.adoptExisting }}
             - --adopt-existing
             {{- end }}

@@ -13,7 +13,7 @@ namespaceSelector:
   matchExpressions:
     - key: kubernetes.io/metadata.name
       operator: NotIn
-      values: {{ append (.Values.webhook.excludedNamespaces | default list) .Release.Namespace | uniq | toJson }}
+      values: {{ include "nearhop.excludedNamespaces" . }}
 {{- end }}
 
 {{- $annotations := deepCopy (.Values.webhook.annotations | default dict) }}

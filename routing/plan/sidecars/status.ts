@@ -1,10 +1,8 @@
 // How far each labelled workload is from running its sidecar. It goes by the pods, not by the label.
 import { groupBy, sortedBy } from "../../../util/collections.js";
-import { podSpecOf, WORKLOAD_KINDS } from "../../discovery/controller-pods.js";
-import { splitList } from "../../objects/keys.js";
+import { WORKLOAD_KINDS } from "../../discovery/controller-pods.js";
 import { identityOf, type Pod, type Workload } from "../../objects/objects.js";
 import type { Reason } from "../reasons.js";
-import type { ClusterView } from "../../objects/view.js";
 import { eligibilityOf, type InjectionFacts } from "./eligibility.js";
 import { SIDECAR_LABEL, sidecarIn } from "./modes.js";
 import { podOf, workloadNameOf, workloadOf, type WorkloadName } from "./workloads.js";
@@ -19,18 +17,6 @@ export interface SidecarStatus extends WorkloadName {
 
 export function isNearhopServer(workload: Workload): boolean {
   return workload.spec?.template?.metadata?.labels?.["app.kubernetes.io/name"] === "nearhop";
-}
-
-/** From the arguments of the server's Deployment, if that is in view. */
-export function listedServiceAccounts(view: ClusterView): string[] | undefined {
-  const servers = [...view.list("Deployment")].filter(isNearhopServer);
-  if (servers.length === 0) return undefined;
-  const args = servers
-    .flatMap((server) => podSpecOf(server).containers ?? [])
-    .flatMap(({ args: own = [] }) => own);
-  // The flag may be repeated, and takes a list or every word up to the next flag.
-  const values = args.join(" ").matchAll(/--sidecar-service-account[= ](.*?)(?= -|$)/g);
-  return [...values].flatMap(([, names = ""]) => splitList(names.replaceAll(" ", ",")));
 }
 
 export function concernsSidecar(host: Pod | Workload): boolean {

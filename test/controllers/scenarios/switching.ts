@@ -33,6 +33,7 @@ export function switchingScenario(rig: Rig): void {
       await rig.routes.loaded();
       expect(await rig.routes.isSwitched("near")).toBe(false);
       await rig.expectAudited({ near: "bypassed" });
+      expect((await rig.audit()).route("near").codes).toContain("paused");
     } finally {
       await nearhop("resume");
     }

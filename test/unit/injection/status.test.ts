@@ -1,6 +1,6 @@
 import { describe, expect, test } from "@jest/globals";
 import { ObjectCache } from "../../../kube/cache.js";
-import { listedServiceAccounts } from "../../../routing/plan/sidecars/status.js";
+import { findServerArguments } from "../../../kube/install-settings.js";
 import { controllerPod, workloadOf } from "../support/objects.js";
 import { admit, deploymentOf, started, statusesOf } from "./admitting.js";
 import { podFrom } from "./charts.js";
@@ -50,9 +50,8 @@ describe("audit judges a workload by its pods", () => {
     const server = controllerPod("nearhop", ["serve", ...args], {
       labels: { "app.kubernetes.io/name": "nearhop" },
     });
-    expect(listedServiceAccounts(new ObjectCache([workloadOf("Deployment", server)]))).toEqual([
-      "a/x",
-      "b/y",
-    ]);
+    expect(
+      findServerArguments(new ObjectCache([workloadOf("Deployment", server)]))?.sidecarServiceAccounts,
+    ).toEqual(["a/x", "b/y"]);
   });
 });

@@ -1,0 +1,62 @@
+// An install's settings. The server has its own, and a command reads them from the server's objects.
+import { argumentsOf } from "../routing/controllers/flags.js";
+import { podSpecOf } from "../routing/discovery/controller-pods.js";
+import { splitList } from "../routing/objects/keys.js";
+import { identityOf, namespaceOf } from "../routing/objects/objects.js";
+import type { ClusterView } from "../routing/objects/view.js";
+import type { Policy } from "../routing/plan/policy.js";
+import type { PlanOptions } from "../routing/plan/resolve.js";
+import { isNearhopServer } from "../routing/plan/sidecars/status.js";
+import { sortedBy } from "../util/collections.js";
+
+export interface InstallSettings {
+  defaultPolicy: Policy;
+  /** The trafficDistribution values that the cluster accepts. */
+  distributions: PlanOptions["distributions"];
+  /** When the Lease was created. Unset, everything counts as adopted. */
+  installedAt?: string;
+  adoptExisting?: boolean;
+  excludedNamespaces?: readonly string[];
+  isPaused?: boolean;
+}
+
+export function toPlanOptions({ installedAt, adoptExisting, ...rest }: InstallSettings): PlanOptions {
+  if (adoptExisting || installedAt === undefined) return rest;
+  // An object without a creation time is being created now.
+  return { ...rest, isAdopted: ({ metadata }) => (metadata.creationTimestamp ?? installedAt) >= installedAt };
+}
+
+/** What the server's Deployment passes to `serve`. */
+export interface ServerArguments {
+  /** Where its Lease and its pause are. */
+  serverNamespace: string;
+  /** As written, so it may be no policy at all. */
+  defaultPolicy?: string;
+  adoptExisting: boolean;
+  excludedNamespaces: string[];
+  sidecarServiceAccounts: string[];
+}
+
+export function findServerArguments(view: ClusterView): ServerArguments | undefined {
+  const [server] = sortedBy([...view.list("Deployment")].filter(isNearhopServer), identityOf);
+  if (!server) return undefined;
+  const namespace = namespaceOf(server);
+  const args = (podSpecOf(server).containers ?? []).flatMap((container) => argumentsOf(container, namespace));
+  return {
+    serverNamespace: flagValues(args, "--server-namespace").at(-1) ?? namespace,
+    defaultPolicy: flagValues(args, "--default-policy").at(-1),
+    adoptExisting: args.includes("--adopt-existing"),
+    excludedNamespaces: flagValues(args, "--exclude-namespace"),
+    sidecarServiceAccounts: flagValues(args, "--sidecar-service-account").flatMap(splitList),
+  };
+}
+
+/** A flag may be repeated, and takes what follows its `=`, or every word up to the next flag. */
+function flagValues(args: readonly string[], flag: string): string[] {
+  let lastFlag = "";
+  return args.flatMap((arg) => {
+    if (!arg.startsWith("-")) return lastFlag === flag ? [arg] : [];
+    lastFlag = arg;
+    return arg.startsWith(`${flag}=`) ? [arg.slice(flag.length + 1)] : [];
+  });
+}
