@@ -1,6 +1,6 @@
 import { getOrAdd, uniqueBy } from "../../util/collections.js";
 import {
-  byAddressFamily,
+  inPrimaryFamily,
   endpointsOfPort,
   tiersOf,
   type ServiceEndpoint,
@@ -84,12 +84,11 @@ export class Router {
 
   private choose({ service, port }: ProxyBackend): DialOrder {
     const { informers, clientNode } = this.sidecar;
-    const families = byAddressFamily(
-      endpointsOfPort(informers.cache.slicesOf(namespaceOf(service), service.metadata.name), port),
+    const endpoints = endpointsOfPort(
+      informers.cache.slicesOf(namespaceOf(service), service.metadata.name),
+      port,
     );
-    const isV6 = service.spec?.clusterIP?.includes(":") ?? false;
-    const family = families.find(([first]) => first?.address.includes(":") === isV6) ?? families[0] ?? [];
-    const tiers = tiersOf(service, family, clientNode);
+    const tiers = tiersOf(service, inPrimaryFamily(service, endpoints), clientNode);
     const nearest = tiers[0]?.candidates ?? [];
     const all = uniqueBy(
       tiers.flatMap(({ candidates }) => candidates),
