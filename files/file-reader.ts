@@ -5,7 +5,7 @@ import { isKind, normalise } from "./normalise.js";
 import { NotPlainData, parseDocument, type Budget, type Document } from "./parse.js";
 import type { Path } from "./positions.js";
 import { TOO_DEEP, Unreadable, type Location, type Problem } from "./problems.js";
-import { formatPath } from "./shape.js";
+import { formatPath } from "./mismatches.js";
 import type { Source } from "./source.js";
 import { splitDocuments, splitList } from "./split.js";
 

@@ -1,10 +1,11 @@
+import { uniqueBy } from "../util/collections.js";
 import { isRecord } from "../util/json.js";
-import type { Kind, KnownObject } from "../routing/objects/kinds.js";
-import { RESOURCES } from "../kube/resources.js";
+import { KINDS, type Kind, type KnownObject } from "../routing/objects/kinds.js";
+import { METADATA } from "../routing/objects/objects.js";
+import { fields } from "../routing/objects/schema.js";
 import { MAX_DEPTH } from "./limits.js";
-import { OLD_VERSIONS } from "./old-versions.js";
-import { mismatchesOf, type Mismatch } from "./shape.js";
-import { ENVELOPE, SHAPES } from "./shapes.js";
+import { formatPath, mismatchesOf, type Mismatch } from "./mismatches.js";
+import { VERSION_CHANGES } from "./old-versions.js";
 
 /** An object as the API would serve it, or what is wrong with it. Neither, if it is not nearhop's concern. */
 export interface Normalised {
@@ -14,16 +15,16 @@ export interface Normalised {
 
 const groupOf = (apiVersion: string): string => apiVersion.slice(0, Math.max(apiVersion.indexOf("/"), 0));
 
-const API_VERSIONS = new Set([
-  ...Object.values(RESOURCES).map(({ apiVersion }) => apiVersion),
-  ...Object.values(OLD_VERSIONS).flatMap(({ apiVersions }) => apiVersions),
-]);
+const ENVELOPE = fields({ metadata: METADATA }, ["metadata"]);
+const API_VERSIONS = new Set(
+  Object.values(KINDS).flatMap(({ apiVersion, otherApiVersions = [] }) => [apiVersion, ...otherApiVersions]),
+);
 const GROUPS = new Set([...API_VERSIONS].map(groupOf));
 
 class TooDeep extends Error {}
 
 export function isKind(kind: unknown): kind is Kind {
-  return typeof kind === "string" && Object.hasOwn(RESOURCES, kind);
+  return typeof kind === "string" && Object.hasOwn(KINDS, kind);
 }
 
 export function normalise(written: Record<string, unknown>, defaultNamespace: string): Normalised {
@@ -46,7 +47,7 @@ export function normalise(written: Record<string, unknown>, defaultNamespace: st
 function checkOtherKind(kind: unknown, metadata: unknown): Normalised {
   if (typeof kind !== "string") return isRecord(metadata) ? wrong(["kind"], "is missing") : {};
   const letters = kind.normalize("NFKC").replace(/\W/g, "").toLowerCase();
-  const meant = [...Object.keys(RESOURCES), "List"].find((known) => known.toLowerCase() === letters);
+  const meant = [...Object.keys(KINDS), "List"].find((known) => known.toLowerCase() === letters);
   return meant ? wrong(["kind"], `must be spelt ${meant}`) : {};
 }
 
@@ -55,17 +56,16 @@ function convert(
   type: { kind: Kind; apiVersion: string },
   defaultNamespace: string,
 ): Normalised {
-  const resource = RESOURCES[type.kind];
-  const old = type.apiVersion === resource.apiVersion ? undefined : OLD_VERSIONS[type.kind];
-  if (type.apiVersion !== resource.apiVersion && !old?.apiVersions.includes(type.apiVersion)) {
+  const resource = KINDS[type.kind];
+  const isOld = type.apiVersion !== resource.apiVersion;
+  if (isOld && !resource.otherApiVersions?.includes(type.apiVersion)) {
     return wrong(["apiVersion"], `must be ${resource.apiVersion}`);
   }
-  const mismatches = [
-    ...mismatchesOf(ENVELOPE, value),
-    ...mismatchesOf(old?.shape ?? SHAPES[type.kind], value),
-  ];
-  if (mismatches.length > 0) return { mismatches };
-  old?.upgrade?.(value);
+  const change = VERSION_CHANGES[type.kind];
+  const schemas = [ENVELOPE, isOld ? change?.oldSchema : change?.newSchema, resource.schema];
+  const mismatches = schemas.flatMap((schema) => (schema ? mismatchesOf(schema, value) : []));
+  if (mismatches.length > 0) return { mismatches: uniqueBy(mismatches, ({ path }) => formatPath(path)) };
+  if (isOld) change?.upgrade(value);
   const object = value as KnownObject;
   if (object.metadata.name === "") return wrong(["metadata", "name"], "is empty");
   object.apiVersion = resource.apiVersion;
@@ -83,10 +83,11 @@ function withoutNulls(value: unknown, depth: number): unknown {
   if (typeof value !== "object" || value === null) return value;
   if (depth > MAX_DEPTH) throw new TooDeep();
   if (Array.isArray(value)) return value.map((item) => withoutNulls(item, depth + 1));
-  const copy: Record<string, unknown> = {};
-  for (const key in value) {
-    const field = (value as Record<string, unknown>)[key];
-    if (field !== null && key !== "__proto__") copy[key] = withoutNulls(field, depth + 1);
+  // Spreading keeps `__proto__` as a key like any other, so assigning to it below sets no prototype.
+  const copy: Record<string, unknown> = { ...value };
+  for (const key in copy) {
+    if (copy[key] === null) Reflect.deleteProperty(copy, key);
+    else copy[key] = withoutNulls(copy[key], depth + 1);
   }
   return copy;
 }

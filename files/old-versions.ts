@@ -1,22 +1,33 @@
-// API versions that clusters no longer serve, but files still have.
-
+// The kinds whose fields were different in v1beta1, which clusters no longer serve but files still have.
+import * as v from "valibot";
 import type { Kind } from "../routing/objects/kinds.js";
-import type { Endpoint, IngressBackend, StringMap } from "../routing/objects/objects.js";
-import { fields, integerOrName, name, refused, type Shape } from "./shape.js";
-import { ingressWith, sliceWith, stringMap } from "./shapes.js";
+import type { Endpoint, IngressBackend } from "../routing/objects/objects.js";
+import { fields, integerOrName, name, stringMap } from "../routing/objects/schema.js";
 
-export interface OldVersion {
-  apiVersions: readonly string[];
-  /** Default: today's shape. */
-  shape?: Shape<unknown>;
-  /** Rewrites, in place, an object that has the shape. */
-  upgrade?(object: object): void;
+/** What is checked beside the kind's own schema. */
+interface VersionChange {
+  oldSchema: v.GenericSchema;
+  /** Refuses the old fields in today's version. */
+  newSchema?: v.GenericSchema;
+  /** Rewrites, in place, an old object that has passed both checks. */
+  upgrade(object: object): void;
 }
 
-interface OldBackend extends IngressBackend {
-  serviceName?: string;
-  servicePort?: number | string;
-}
+const onlyInV1 = (then: string): v.GenericSchema => v.never(`belongs to v1; in v1beta1 it is ${then}`);
+const onlyInBeta = (now: string): v.GenericSchema => v.never(`belongs to v1beta1; in v1 it is ${now}`);
+
+const OLD_BACKEND = fields({
+  serviceName: name,
+  servicePort: integerOrName,
+  service: onlyInV1("serviceName and servicePort"),
+});
+const NEW_BACKEND = fields({
+  serviceName: onlyInBeta("service.name"),
+  servicePort: onlyInBeta("service.port"),
+});
+const OLD_ENDPOINT = fields({ topology: stringMap });
+
+type OldBackend = IngressBackend & v.InferOutput<typeof OLD_BACKEND>;
 
 interface OldIngress {
   spec?: {
@@ -27,16 +38,13 @@ interface OldIngress {
 }
 
 interface OldSlice {
-  endpoints?: (Endpoint & { topology?: StringMap })[];
+  endpoints?: (Endpoint & v.InferOutput<typeof OLD_ENDPOINT>)[];
 }
 
-const onlyInV1 = (then: string): Shape<never> => refused(`belongs to v1; in v1beta1 it is ${then}`);
-
-const oldBackend = fields<OldBackend>({
-  serviceName: name,
-  servicePort: integerOrName,
-  service: onlyInV1("serviceName and servicePort"),
-});
+function ingressWith(backend: v.GenericSchema, spec: v.ObjectEntries): v.GenericSchema {
+  const rules = v.array(fields({ http: fields({ paths: v.array(fields({ backend })) }) }));
+  return fields({ spec: fields({ ...spec, rules }) });
+}
 
 function upgradeBackend({ serviceName, servicePort, ...rest }: OldBackend): IngressBackend {
   if (serviceName === undefined) return rest;
@@ -63,31 +71,14 @@ function upgradeSlice({ endpoints = [] }: OldSlice): void {
   }
 }
 
-const workload: OldVersion = { apiVersions: ["extensions/v1beta1", "apps/v1beta1", "apps/v1beta2"] };
-
-const gatewayApi: OldVersion = {
-  apiVersions: ["v1", "v1beta1", "v1alpha2"].map((version) => `gateway.networking.k8s.io/${version}`),
-};
-
-export const OLD_VERSIONS: Readonly<Partial<Record<Kind, OldVersion>>> = {
-  DaemonSet: workload,
-  Deployment: workload,
-  EndpointSlice: {
-    apiVersions: ["discovery.k8s.io/v1beta1"],
-    shape: sliceWith({ topology: stringMap }),
-    upgrade: upgradeSlice,
-  },
-  Gateway: gatewayApi,
-  GatewayClass: gatewayApi,
-  GRPCRoute: gatewayApi,
-  HTTPRoute: gatewayApi,
+export const VERSION_CHANGES: Readonly<Partial<Record<Kind, VersionChange>>> = {
+  EndpointSlice: { oldSchema: fields({ endpoints: v.array(OLD_ENDPOINT) }), upgrade: upgradeSlice },
   Ingress: {
-    apiVersions: ["extensions/v1beta1", "networking.k8s.io/v1beta1"],
-    shape: ingressWith(oldBackend, { backend: oldBackend, defaultBackend: onlyInV1("backend") }),
+    oldSchema: ingressWith(OLD_BACKEND, { backend: OLD_BACKEND, defaultBackend: onlyInV1("backend") }),
+    newSchema: ingressWith(NEW_BACKEND, {
+      backend: onlyInBeta("defaultBackend"),
+      defaultBackend: NEW_BACKEND,
+    }),
     upgrade: upgradeIngress,
   },
-  IngressClass: { apiVersions: ["networking.k8s.io/v1beta1"] },
-  IngressRoute: { apiVersions: ["traefik.containo.us/v1alpha1"] },
-  ReferenceGrant: gatewayApi,
-  StatefulSet: workload,
 };

@@ -1,45 +1,62 @@
 // A cache of whole objects would be many times larger than what the rules read.
-import { podSpecOf, processesOf } from "../routing/discovery/controller-pods.js";
+import { processesOf } from "../routing/discovery/controller-pods.js";
 import { LAST_APPLIED, MANAGED } from "../routing/objects/keys.js";
 import { shortLastApplied } from "../routing/plan/last-applied.js";
-import type { KnownObject } from "../routing/objects/kinds.js";
-import type {
-  Container,
-  EndpointSlice,
-  ManagedFieldsEntry,
-  Metadata,
-  Pod,
-  PodSpec,
-  Service,
-  StringMap,
-  Workload,
-} from "../routing/objects/objects.js";
+import { KINDS, type KnownObject } from "../routing/objects/kinds.js";
+import type { ManagedFieldsEntry, Metadata, StringMap } from "../routing/objects/objects.js";
+import { prunerFor } from "../routing/objects/prune.js";
 import { serviceProxyIn } from "../routing/discovery/service-proxy.js";
 import { concernsSidecar, isNearhopServer } from "../routing/plan/sidecars/status.js";
 
 /** Returns what is to be kept of an object, or undefined if it is of no interest. */
 export type Trimmer = (object: KnownObject) => KnownObject | undefined;
 
+const PRUNERS = new Map(Object.entries(KINDS).map(([kind, { schema }]) => [kind, prunerFor(schema)]));
+
+/** Keeps the fields in the kind's schema, and the metadata that is read of that kind. */
 export const trim: Trimmer = (object) => {
+  if (!isOfInterest(object)) return undefined;
+  const fields = PRUNERS.get(object.kind)?.(object) as object;
+  return { kind: object.kind, metadata: trimMetadata(object), ...fields };
+};
+
+function isOfInterest(object: KnownObject): boolean {
   switch (object.kind) {
-    case "Service":
-      return { kind: object.kind, metadata: editableMetadata(object.metadata), spec: serviceSpec(object) };
-    case "Ingress":
-      return { ...object, metadata: editableMetadata(object.metadata) };
-    case "EndpointSlice":
-      return trimSlice(object);
     case "Pod":
-      return trimPod(object);
+      return processesOf(object).length > 0 || concernsSidecar(object);
     case "Deployment":
     case "DaemonSet":
     case "StatefulSet":
-      return trimWorkload(object);
-    case "Node":
-      return { kind: object.kind, metadata: { name: object.metadata.name, labels: object.metadata.labels } };
+      return (
+        processesOf(object).length > 0 ||
+        concernsSidecar(object) ||
+        isNearhopServer(object) ||
+        serviceProxyIn(object) !== undefined
+      );
     default:
-      return Object.assign({}, object, { metadata: commonMetadata(object.metadata), status: undefined });
+      return true;
   }
-};
+}
+
+function trimMetadata({ kind, metadata }: KnownObject): Metadata {
+  const { name, namespace, uid, labels, ownerReferences } = metadata;
+  switch (kind) {
+    case "Service":
+    case "Ingress":
+      return editableMetadata(metadata);
+    case "EndpointSlice":
+    case "Node":
+      return { name, namespace, labels };
+    case "Pod":
+      return { ...commonMetadata(metadata), labels, ownerReferences };
+    case "Deployment":
+    case "DaemonSet":
+    case "StatefulSet":
+      return { name, namespace, uid };
+    default:
+      return commonMetadata(metadata);
+  }
+}
 
 /** Without a resourceVersion, so that an update to what is trimmed away is no change at all. */
 function commonMetadata({ name, namespace, uid, creationTimestamp, annotations }: Metadata): Metadata {
@@ -70,78 +87,4 @@ function claimsOnEdits({ manager, fieldsV1 }: ManagedFieldsEntry): ManagedFields
     "f:spec": { "f:trafficDistribution": distribution },
   };
   return [{ manager, fieldsV1: claims }];
-}
-
-function serviceSpec({ spec = {} }: Service): Service["spec"] {
-  const { type, clusterIP, selector, ports, sessionAffinity, trafficDistribution } = spec;
-  const { internalTrafficPolicy, externalTrafficPolicy, topologyKeys } = spec;
-  return {
-    type,
-    clusterIP,
-    selector,
-    ports,
-    sessionAffinity,
-    trafficDistribution,
-    internalTrafficPolicy,
-    externalTrafficPolicy,
-    topologyKeys,
-  };
-}
-
-function trimSlice({ kind, metadata, addressType, ports, endpoints }: EndpointSlice): EndpointSlice {
-  return {
-    kind,
-    metadata: { name: metadata.name, namespace: metadata.namespace, labels: metadata.labels },
-    addressType,
-    ports,
-    endpoints: endpoints?.map(({ addresses, conditions, nodeName, zone, hints, targetRef }) => ({
-      addresses,
-      conditions,
-      nodeName,
-      zone,
-      hints,
-      targetRef: targetRef && { name: targetRef.name },
-    })),
-  };
-}
-
-function trimPod(pod: Pod): Pod | undefined {
-  if (processesOf(pod).length === 0 && !concernsSidecar(pod)) return undefined;
-  const { labels, ownerReferences } = pod.metadata;
-  return {
-    kind: pod.kind,
-    metadata: { ...commonMetadata(pod.metadata), labels, ownerReferences },
-    spec: trimPodSpec(podSpecOf(pod)),
-    status: { phase: pod.status?.phase, podIP: pod.status?.podIP },
-  };
-}
-
-function trimWorkload<T extends Workload>(workload: T): T | undefined {
-  const isOfInterest =
-    processesOf(workload).length > 0 || concernsSidecar(workload) || isNearhopServer(workload);
-  if (!isOfInterest && serviceProxyIn(workload) === undefined) return undefined;
-  const { name, namespace, uid } = workload.metadata;
-  const template = { metadata: workload.spec?.template?.metadata, spec: trimPodSpec(podSpecOf(workload)) };
-  return { kind: workload.kind, metadata: { name, namespace, uid }, spec: { template } } as T;
-}
-
-function trimPodSpec(spec: PodSpec): PodSpec {
-  const { nodeName, hostNetwork, serviceAccountName, os, nodeSelector, containers, initContainers } = spec;
-  const trimContainer = ({ name, image, command, args, env, ports }: Container): Container => ({
-    name,
-    image,
-    command,
-    args,
-    env,
-    ports,
-  });
-  return {
-    nodeName,
-    hostNetwork,
-    serviceAccountName,
-    os,
-    nodeSelector,
-    containers: containers?.map(trimContainer),
-    initContainers: initContainers?.map(trimContainer),
-  };
 }

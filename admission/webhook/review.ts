@@ -1,22 +1,23 @@
 // The AdmissionReview protocol. Whatever goes wrong, the write is allowed.
 import { createPatch } from "rfc6902";
-import { z } from "zod";
+import * as v from "valibot";
+import { isRecord } from "../../util/json.js";
 
-const REVIEW = z.object({
-  request: z.object({
-    uid: z.string().min(1),
-    kind: z.object({ group: z.string().default(""), kind: z.string() }).optional(),
-    subResource: z.string().optional(),
-    namespace: z.string().optional(),
-    operation: z.string().optional(),
-    dryRun: z.boolean().nullish(),
-    options: z.object({ fieldManager: z.string().optional() }).nullish(),
-    object: z.unknown().optional(),
-    oldObject: z.unknown().optional(),
+const REVIEW = v.object({
+  request: v.object({
+    uid: v.pipe(v.string(), v.nonEmpty()),
+    kind: v.optional(v.object({ group: v.optional(v.string(), ""), kind: v.string() })),
+    subResource: v.optional(v.string()),
+    namespace: v.optional(v.string()),
+    operation: v.optional(v.string()),
+    dryRun: v.nullish(v.boolean()),
+    options: v.nullish(v.object({ fieldManager: v.optional(v.string()) })),
+    object: v.optional(v.unknown()),
+    oldObject: v.optional(v.unknown()),
   }),
 });
 
-export type ReviewRequest = z.infer<typeof REVIEW>["request"];
+export type ReviewRequest = v.InferOutput<typeof REVIEW>["request"];
 
 export interface Mutation {
   /** An edited copy of the request's object. */
@@ -38,10 +39,11 @@ const MAX_WARNINGS = 10;
 
 /** The request, or a sentence that says why the body is no AdmissionReview. */
 export function parseReview(body: unknown): ReviewRequest | string {
-  const parsed = REVIEW.safeParse(body);
-  if (parsed.success) return parsed.data.request;
-  const [issue] = parsed.error.issues;
-  return `Not an AdmissionReview: ${issue?.path.join(".") || "the body"}: ${issue?.message ?? "invalid"}.`;
+  if (!isRecord(body)) return "Not an AdmissionReview: the body is not a JSON object.";
+  const parsed = v.safeParse(REVIEW, body);
+  if (parsed.success) return parsed.output.request;
+  const [issue] = parsed.issues;
+  return `Not an AdmissionReview: ${v.getDotPath(issue) ?? "the body"}: ${issue.message}.`;
 }
 
 export async function answerReview(

@@ -1,6 +1,6 @@
 // Finds where one change belongs in a document, and how to make it there.
 import type { Path } from "../positions.js";
-import { formatPath } from "../shape.js";
+import { formatPath } from "../mismatches.js";
 import { append, extendAlias, fill, overwrite, type Place } from "./add.js";
 import { pruned, valueAt, type FieldChange } from "./changes.js";
 import { descendantsOf, type Layout, type YamlNode } from "./layout.js";

@@ -4,7 +4,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { isatty } from "node:tty";
-import { z } from "zod";
+import * as v from "valibot";
 
 export interface Plugin {
   apiVersion?: string;
@@ -15,15 +15,15 @@ export interface Plugin {
   provideClusterInfo?: boolean;
 }
 
-const ANSWER = z.object({
-  status: z.object({
-    token: z.string().optional(),
-    clientCertificateData: z.string().optional(),
-    clientKeyData: z.string().optional(),
-    expirationTimestamp: z.string().nullish(),
+const ANSWER = v.object({
+  status: v.object({
+    token: v.optional(v.string()),
+    clientCertificateData: v.optional(v.string()),
+    clientKeyData: v.optional(v.string()),
+    expirationTimestamp: v.nullish(v.string()),
   }),
 });
-type Credential = z.infer<typeof ANSWER>["status"];
+type Credential = v.InferOutput<typeof ANSWER>["status"];
 
 // For a credential that names no expiry. A server that runs for long must still pick up a new one.
 const DEFAULT_LIFE_MS = 300_000;
@@ -57,7 +57,7 @@ async function run(plugin: Plugin, cluster: object): Promise<Credential> {
   if (child.exitCode !== 0)
     throw new Error(`${plugin.command} ended with ${child.exitCode ?? child.signalCode}`);
   try {
-    return ANSWER.parse(JSON.parse(output)).status;
+    return v.parse(ANSWER, JSON.parse(output)).status;
   } catch {
     // The parser's message would quote the output, which may hold a token.
     throw new Error(`${plugin.command} printed no ExecCredential`);

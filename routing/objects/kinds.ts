@@ -1,45 +1,63 @@
-import type { Gateway, GatewayClass, GatewayRoute, ReferenceGrant } from "../routes/gateway.js";
-import type { HTTPProxy } from "../routes/http-proxy.js";
-import type { IngressRoute } from "../routes/ingress-route.js";
-import type { VirtualServer } from "../routes/virtual-server.js";
-import type {
-  ConfigMap,
-  EndpointSlice,
-  Ingress,
-  IngressClass,
-  IngressClassParameters,
-  KubeObject,
-  NetworkPolicy,
-  Node,
-  Pod,
-  Service,
-  Workload,
+import { ROUTING_DEFINITIONS } from "../routes/index.js";
+import {
+  CONFIG_MAP,
+  ENDPOINT_SLICE,
+  INGRESS_CLASS,
+  INGRESS_CLASS_PARAMETERS,
+  NETWORK_POLICY,
+  POD,
+  SERVICE,
+  WORKLOAD,
+  type ObjectFrom,
 } from "./objects.js";
+import { fields, type KindDefinition } from "./schema.js";
 
-export interface ObjectOfKind {
-  ConfigMap: ConfigMap;
-  DaemonSet: Workload<"DaemonSet">;
-  Deployment: Workload<"Deployment">;
-  EndpointSlice: EndpointSlice;
-  Gateway: Gateway;
-  GatewayClass: GatewayClass;
-  GRPCRoute: GatewayRoute<"GRPCRoute">;
-  HTTPProxy: HTTPProxy;
-  HTTPRoute: GatewayRoute<"HTTPRoute">;
-  Ingress: Ingress;
-  IngressClass: IngressClass;
-  IngressClassParameters: IngressClassParameters;
-  IngressRoute: IngressRoute;
-  Namespace: KubeObject<"Namespace">;
-  NetworkPolicy: NetworkPolicy;
-  Node: Node;
-  Pod: Pod;
-  ReferenceGrant: ReferenceGrant;
-  Service: Service;
-  StatefulSet: Workload<"StatefulSet">;
-  VirtualServer: VirtualServer<"VirtualServer">;
-  VirtualServerRoute: VirtualServer<"VirtualServerRoute">;
-}
+const core = { apiVersion: "v1", namespaced: true };
+const networking = { apiVersion: "networking.k8s.io/v1", namespaced: true };
+const workload = {
+  apiVersion: "apps/v1",
+  otherApiVersions: ["extensions/v1beta1", "apps/v1beta1", "apps/v1beta2"],
+  namespaced: true,
+  schema: WORKLOAD,
+};
 
-export type Kind = keyof ObjectOfKind;
+const DEFINITIONS = {
+  ...ROUTING_DEFINITIONS,
+  ConfigMap: { ...core, plural: "configmaps", schema: CONFIG_MAP },
+  DaemonSet: { ...workload, plural: "daemonsets" },
+  Deployment: { ...workload, plural: "deployments" },
+  EndpointSlice: {
+    apiVersion: "discovery.k8s.io/v1",
+    otherApiVersions: ["discovery.k8s.io/v1beta1"],
+    plural: "endpointslices",
+    namespaced: true,
+    schema: ENDPOINT_SLICE,
+  },
+  IngressClass: {
+    ...networking,
+    otherApiVersions: ["networking.k8s.io/v1beta1"],
+    plural: "ingressclasses",
+    namespaced: false,
+    schema: INGRESS_CLASS,
+  },
+  IngressClassParameters: {
+    apiVersion: "configuration.konghq.com/v1alpha1",
+    plural: "ingressclassparameterses",
+    namespaced: true,
+    custom: true,
+    schema: INGRESS_CLASS_PARAMETERS,
+  },
+  Namespace: { ...core, plural: "namespaces", namespaced: false, schema: fields({}) },
+  NetworkPolicy: { ...networking, plural: "networkpolicies", schema: NETWORK_POLICY },
+  Node: { ...core, plural: "nodes", namespaced: false, schema: fields({}) },
+  Pod: { ...core, plural: "pods", schema: POD },
+  Service: { ...core, plural: "services", schema: SERVICE },
+  StatefulSet: { ...workload, plural: "statefulsets" },
+} satisfies Record<string, KindDefinition>;
+
+export type Kind = keyof typeof DEFINITIONS;
+export type ObjectOfKind = { [K in Kind]: ObjectFrom<K, (typeof DEFINITIONS)[K]["schema"]> };
 export type KnownObject = ObjectOfKind[Kind];
+
+/** Every kind that nearhop reads. */
+export const KINDS: Readonly<Record<Kind, KindDefinition>> = DEFINITIONS;

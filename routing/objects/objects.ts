@@ -1,36 +1,46 @@
 // The parts of Kubernetes objects that nearhop reads, as they appear in JSON.
+import * as v from "valibot";
 import { SERVICE_NAME_LABEL } from "./keys.js";
+import {
+  anyMapping,
+  boolean,
+  fields,
+  integer,
+  integerOrName,
+  name,
+  string,
+  stringMap,
+  strings,
+} from "./schema.js";
 
-export type StringMap = Readonly<Record<string, string>>;
+export type { StringMap } from "./schema.js";
 
-export interface ManagedFieldsEntry {
-  manager?: string;
-  fieldsV1?: {
-    "f:metadata"?: { "f:annotations"?: Record<string, unknown> };
-    "f:spec"?: Record<string, unknown>;
-  };
-}
+const OWNER_REFERENCE = fields(
+  { apiVersion: string, kind: string, name: string, uid: string, controller: boolean },
+  ["kind", "name"],
+);
+export type OwnerReference = v.InferOutput<typeof OWNER_REFERENCE>;
 
-export interface OwnerReference {
-  apiVersion?: string;
-  kind: string;
-  name: string;
-  uid?: string;
-  controller?: boolean;
-}
+const MANAGED_FIELDS_ENTRY = fields({
+  manager: string,
+  fieldsV1: fields({ "f:metadata": fields({ "f:annotations": anyMapping }), "f:spec": anyMapping }),
+});
+export type ManagedFieldsEntry = v.InferOutput<typeof MANAGED_FIELDS_ENTRY>;
 
-export interface Metadata {
-  name: string;
-  namespace?: string;
-  uid?: string;
-  resourceVersion?: string;
-  creationTimestamp?: string | null;
-  deletionTimestamp?: string;
-  labels?: StringMap;
-  annotations?: StringMap;
-  ownerReferences?: OwnerReference[];
-  managedFields?: ManagedFieldsEntry[];
-}
+const METADATA_FIELDS = {
+  name,
+  namespace: name,
+  uid: string,
+  resourceVersion: string,
+  creationTimestamp: v.nullable(string),
+  deletionTimestamp: string,
+  labels: stringMap,
+  annotations: stringMap,
+  ownerReferences: v.array(OWNER_REFERENCE),
+  managedFields: v.array(MANAGED_FIELDS_ENTRY),
+};
+export const METADATA = fields(METADATA_FIELDS, ["name"]);
+export type Metadata = v.InferOutput<typeof METADATA>;
 
 export interface KubeObject<K extends string = string> {
   apiVersion?: string;
@@ -38,119 +48,140 @@ export interface KubeObject<K extends string = string> {
   metadata: Metadata;
 }
 
-export interface IngressBackend {
-  service?: { name: string; port?: { number?: number; name?: string } };
-}
+/** An object of kind `K`, whose other fields are the schema's. */
+export type ObjectFrom<K extends string, Schema extends v.GenericSchema> = KubeObject<K> &
+  v.InferOutput<Schema>;
 
-export interface IngressPath {
-  path?: string;
-  pathType?: string;
-  backend: IngressBackend;
-}
+const INGRESS_BACKEND = fields({
+  service: fields({ name, port: fields({ number: integer, name }) }, ["name"]),
+});
+export type IngressBackend = v.InferOutput<typeof INGRESS_BACKEND>;
 
-export interface Ingress extends KubeObject<"Ingress"> {
-  spec?: {
-    ingressClassName?: string;
-    defaultBackend?: IngressBackend;
-    tls?: { hosts?: string[] }[];
-    rules?: { host?: string; http?: { paths?: IngressPath[] } }[];
-  };
-  status?: { loadBalancer?: { ingress?: { ip?: string; hostname?: string }[] } };
-}
+const INGRESS_PATH = fields({ path: string, pathType: string, backend: INGRESS_BACKEND }, ["backend"]);
+export type IngressPath = v.InferOutput<typeof INGRESS_PATH>;
 
-export interface IngressClass extends KubeObject<"IngressClass"> {
-  spec?: { controller?: string; parameters?: { kind?: string; name?: string; namespace?: string } };
-}
+export const INGRESS = fields({
+  spec: fields({
+    ingressClassName: name,
+    defaultBackend: INGRESS_BACKEND,
+    tls: v.array(fields({ hosts: strings })),
+    rules: v.array(fields({ host: string, http: fields({ paths: v.array(INGRESS_PATH) }) })),
+  }),
+  status: fields({ loadBalancer: fields({ ingress: v.array(fields({ ip: string, hostname: string })) }) }),
+});
+export type Ingress = ObjectFrom<"Ingress", typeof INGRESS>;
+
+export const INGRESS_CLASS = fields({
+  spec: fields({ controller: name, parameters: fields({ kind: string, name: string, namespace: string }) }),
+});
+export type IngressClass = ObjectFrom<"IngressClass", typeof INGRESS_CLASS>;
 
 /** Kong's class-wide settings. */
-export interface IngressClassParameters extends KubeObject<"IngressClassParameters"> {
-  spec?: { serviceUpstream?: boolean };
-}
+export const INGRESS_CLASS_PARAMETERS = fields({ spec: fields({ serviceUpstream: boolean }) });
+export type IngressClassParameters = ObjectFrom<"IngressClassParameters", typeof INGRESS_CLASS_PARAMETERS>;
 
-export interface ServicePort {
-  name?: string;
-  port: number;
-  targetPort?: number | string;
-  protocol?: string;
-  appProtocol?: string;
-}
+const SERVICE_PORT = fields(
+  { name, port: integer, targetPort: integerOrName, protocol: string, appProtocol: string },
+  ["port"],
+);
+export type ServicePort = v.InferOutput<typeof SERVICE_PORT>;
 
-export interface Service extends KubeObject<"Service"> {
-  spec?: {
-    type?: string;
-    clusterIP?: string;
-    ipFamilies?: string[];
-    selector?: StringMap;
-    ports?: ServicePort[];
-    sessionAffinity?: string;
-    internalTrafficPolicy?: string;
-    externalTrafficPolicy?: string;
-    trafficDistribution?: string;
+export const SERVICE = fields({
+  spec: fields({
+    type: name,
+    clusterIP: string,
+    ipFamilies: strings,
+    selector: stringMap,
+    ports: v.array(SERVICE_PORT),
+    sessionAffinity: name,
+    internalTrafficPolicy: name,
+    externalTrafficPolicy: string,
+    trafficDistribution: name,
     /** Removed in Kubernetes 1.22, but still found in manifest files. */
-    topologyKeys?: string[];
-  };
-}
+    topologyKeys: strings,
+  }),
+});
+export type Service = ObjectFrom<"Service", typeof SERVICE>;
 
-export interface Endpoint {
-  addresses: string[];
-  conditions?: { ready?: boolean; serving?: boolean; terminating?: boolean };
-  nodeName?: string;
-  zone?: string;
-  hints?: { forZones?: { name: string }[]; forNodes?: { name: string }[] };
-  targetRef?: { kind?: string; name?: string; namespace?: string };
-}
+const HINTS = v.array(fields({ name: string }, ["name"]));
+const ENDPOINT = fields(
+  {
+    addresses: strings,
+    conditions: fields({ ready: boolean, serving: boolean, terminating: boolean }),
+    nodeName: string,
+    zone: string,
+    hints: fields({ forZones: HINTS, forNodes: HINTS }),
+    targetRef: fields({ name: string }),
+  },
+  ["addresses"],
+);
+export type Endpoint = v.InferOutput<typeof ENDPOINT>;
 
-export interface EndpointSlice extends KubeObject<"EndpointSlice"> {
-  addressType?: string;
-  endpoints?: Endpoint[] | null;
-  ports?: { name?: string; port?: number; protocol?: string }[] | null;
-}
+export const ENDPOINT_SLICE = fields({
+  addressType: string,
+  endpoints: v.nullable(v.array(ENDPOINT)),
+  ports: v.nullable(v.array(fields({ name: string, port: integer, protocol: string }))),
+});
+export type EndpointSlice = ObjectFrom<"EndpointSlice", typeof ENDPOINT_SLICE>;
 
-export interface Container {
-  name: string;
-  image?: string;
-  command?: string[];
-  args?: string[];
-  env?: { name: string; value?: string; valueFrom?: { fieldRef?: { fieldPath: string } } }[];
-  ports?: { name?: string; containerPort: number; hostPort?: number; protocol?: string }[];
-}
+const VALUE_FROM = fields({ fieldRef: fields({ fieldPath: string }, ["fieldPath"]) });
+const CONTAINER = fields(
+  {
+    name: string,
+    image: string,
+    command: strings,
+    args: strings,
+    env: v.array(fields({ name: string, value: string, valueFrom: VALUE_FROM }, ["name"])),
+    ports: v.array(
+      fields({ name: string, containerPort: integer, hostPort: integer, protocol: string }, [
+        "containerPort",
+      ]),
+    ),
+  },
+  ["name"],
+);
+export type Container = v.InferOutput<typeof CONTAINER>;
 
-export interface PodSpec {
-  nodeName?: string;
-  hostNetwork?: boolean;
-  serviceAccountName?: string;
-  os?: { name?: string };
-  nodeSelector?: StringMap;
-  containers?: Container[];
-  initContainers?: Container[];
-}
+const POD_SPEC = fields({
+  nodeName: string,
+  hostNetwork: boolean,
+  serviceAccountName: string,
+  os: fields({ name: string }),
+  nodeSelector: stringMap,
+  containers: v.array(CONTAINER),
+  initContainers: v.array(CONTAINER),
+});
+export type PodSpec = v.InferOutput<typeof POD_SPEC>;
 
-export interface Pod extends KubeObject<"Pod"> {
-  spec?: PodSpec;
-  status?: { phase?: string; podIP?: string };
-}
+export const POD = fields({ spec: POD_SPEC, status: fields({ phase: string, podIP: string }) });
+export type Pod = ObjectFrom<"Pod", typeof POD>;
 
+export const WORKLOAD = fields({
+  spec: fields({
+    template: fields({ metadata: fields({ ...METADATA_FIELDS, name: string }), spec: POD_SPEC }),
+  }),
+});
 export type WorkloadKind = "Deployment" | "DaemonSet" | "StatefulSet";
+export type Workload<K extends WorkloadKind = WorkloadKind> = ObjectFrom<K, typeof WORKLOAD>;
 
-export interface Workload<K extends WorkloadKind = WorkloadKind> extends KubeObject<K> {
-  spec?: { template?: { metadata?: Partial<Metadata>; spec?: PodSpec } };
-}
+export const CONFIG_MAP = fields({ data: stringMap });
+export type ConfigMap = ObjectFrom<"ConfigMap", typeof CONFIG_MAP>;
 
-export interface ConfigMap extends KubeObject<"ConfigMap"> {
-  data?: StringMap;
-}
+const LABEL_SELECTOR = fields({
+  matchLabels: stringMap,
+  matchExpressions: v.array(fields({ key: string, operator: string, values: strings }, ["key", "operator"])),
+});
+export type LabelSelector = v.InferOutput<typeof LABEL_SELECTOR>;
 
-export interface LabelSelector {
-  matchLabels?: StringMap;
-  matchExpressions?: { key: string; operator: string; values?: string[] }[];
-}
-
-export interface NetworkPolicy extends KubeObject<"NetworkPolicy"> {
-  spec?: {
-    podSelector?: LabelSelector;
-    ingress?: { ports?: { port?: number | string; endPort?: number; protocol?: string }[] }[];
-  };
-}
+export const NETWORK_POLICY = fields({
+  spec: fields({
+    podSelector: LABEL_SELECTOR,
+    ingress: v.array(
+      fields({ ports: v.array(fields({ port: integerOrName, endPort: integer, protocol: string })) }),
+    ),
+  }),
+});
+export type NetworkPolicy = ObjectFrom<"NetworkPolicy", typeof NETWORK_POLICY>;
 
 export type Node = KubeObject<"Node">;
 

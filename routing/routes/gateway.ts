@@ -1,38 +1,53 @@
-import { namespaceOf, type KubeObject, type NamespacedName } from "../objects/objects.js";
+import * as v from "valibot";
+import { namespaceOf, type KubeObject, type NamespacedName, type ObjectFrom } from "../objects/objects.js";
+import { anyMapping, fields, integer, name, string, strings } from "../objects/schema.js";
 import { featuresOf, type Backend, type RouteKind } from "./route-kind.js";
 
-export interface Reference {
-  group?: string;
-  kind?: string;
-  namespace?: string;
-  name: string;
-  port?: number;
-}
+const GROUP = "gateway.networking.k8s.io";
+const API = {
+  apiVersion: `${GROUP}/v1`,
+  otherApiVersions: ["v1", "v1beta1", "v1alpha2"].map((version) => `${GROUP}/${version}`),
+  namespaced: true,
+  custom: true,
+} as const;
 
-export interface GatewayRoute<
-  K extends "HTTPRoute" | "GRPCRoute" = "HTTPRoute" | "GRPCRoute",
-> extends KubeObject<K> {
-  spec?: {
-    parentRefs?: Reference[];
-    hostnames?: string[];
-    rules?: { backendRefs?: Reference[]; sessionPersistence?: object; retry?: object }[];
-  };
-}
+const REFERENCES = v.array(
+  fields({ group: string, kind: string, namespace: name, name, port: integer }, ["name"]),
+);
 
-export interface Gateway extends KubeObject<"Gateway"> {
-  spec?: { gatewayClassName?: string };
-}
+const ROUTE = fields({
+  spec: fields({
+    parentRefs: REFERENCES,
+    hostnames: strings,
+    rules: v.array(fields({ backendRefs: REFERENCES, sessionPersistence: anyMapping, retry: anyMapping })),
+  }),
+});
+export type GatewayRoute = ObjectFrom<"HTTPRoute" | "GRPCRoute", typeof ROUTE>;
 
-export interface GatewayClass extends KubeObject<"GatewayClass"> {
-  spec?: { controllerName?: string };
-}
+const REFERENCE_GRANT = fields({
+  spec: fields({
+    from: v.array(fields({ kind: string, namespace: name })),
+    to: v.array(fields({ group: string, kind: string, name })),
+  }),
+});
+export type ReferenceGrant = ObjectFrom<"ReferenceGrant", typeof REFERENCE_GRANT>;
 
-export interface ReferenceGrant extends KubeObject<"ReferenceGrant"> {
-  spec?: {
-    from?: { kind?: string; namespace?: string }[];
-    to?: { group?: string; kind?: string; name?: string }[];
-  };
-}
+/** The kinds that say who serves a route, and which Services it may name. */
+export const GATEWAY_DEFINITIONS = {
+  Gateway: { ...API, plural: "gateways", schema: fields({ spec: fields({ gatewayClassName: name }) }) },
+  GatewayClass: {
+    ...API,
+    plural: "gatewayclasses",
+    namespaced: false,
+    schema: fields({ spec: fields({ controllerName: name }) }),
+  },
+  ReferenceGrant: {
+    ...API,
+    apiVersion: `${GROUP}/v1beta1`,
+    plural: "referencegrants",
+    schema: REFERENCE_GRANT,
+  },
+};
 
 export function isGatewayRoute(object: KubeObject): object is GatewayRoute {
   return object.kind === "HTTPRoute" || object.kind === "GRPCRoute";
@@ -64,7 +79,10 @@ function isForMesh({ spec }: GatewayRoute): boolean {
   );
 }
 
-export const gatewayRoute: RouteKind<GatewayRoute> = {
+export const httpRoute: RouteKind<GatewayRoute> = {
+  ...API,
+  plural: "httproutes",
+  schema: ROUTE,
   backends: (route) =>
     (isForMesh(route) ? [] : (route.spec?.rules ?? [])).flatMap(
       ({ backendRefs = [], sessionPersistence, retry }) => {
@@ -88,3 +106,5 @@ export const gatewayRoute: RouteKind<GatewayRoute> = {
     isForMesh(route) ? "It is attached only to Services, so it belongs to a mesh." : undefined,
   hosts: (route) => (isForMesh(route) ? [] : route.spec?.hostnames?.length ? route.spec.hostnames : [""]),
 };
+
+export const grpcRoute = { ...httpRoute, plural: "grpcroutes" };

@@ -1,22 +1,31 @@
-import { namespaceOf, type KubeObject } from "../objects/objects.js";
+import * as v from "valibot";
+import { namespaceOf, type ObjectFrom } from "../objects/objects.js";
+import { fields, integer, name, string } from "../objects/schema.js";
 import { featuresOf, type RouteKind } from "./route-kind.js";
 
-export interface HttpProxyRoute {
-  services?: { name: string; port?: number; protocol?: string }[];
-  loadBalancerPolicy?: { strategy?: string };
-}
+const ROUTE = fields({
+  services: v.array(fields({ name, port: integer, protocol: string }, ["name"])),
+  loadBalancerPolicy: fields({ strategy: string }),
+});
+
+const SCHEMA = fields({
+  spec: fields({
+    ingressClassName: name,
+    virtualhost: fields({ fqdn: string }),
+    routes: v.array(ROUTE),
+    tcpproxy: ROUTE,
+  }),
+});
 
 /** Contour's own kind. */
-export interface HTTPProxy extends KubeObject<"HTTPProxy"> {
-  spec?: {
-    ingressClassName?: string;
-    virtualhost?: { fqdn?: string };
-    routes?: HttpProxyRoute[];
-    tcpproxy?: HttpProxyRoute;
-  };
-}
+export type HTTPProxy = ObjectFrom<"HTTPProxy", typeof SCHEMA>;
 
 export const httpProxy: RouteKind<HTTPProxy> = {
+  apiVersion: "projectcontour.io/v1",
+  plural: "httpproxies",
+  namespaced: true,
+  custom: true,
+  schema: SCHEMA,
   backends: (proxy) =>
     [...(proxy.spec?.routes ?? []), proxy.spec?.tcpproxy ?? {}].flatMap(
       ({ services = [], loadBalancerPolicy }) =>

@@ -1,50 +1,45 @@
 import { groupBy } from "../../util/collections.js";
-import type { Ingress, KubeObject } from "../objects/objects.js";
-import { gatewayRoute, type GatewayRoute } from "./gateway.js";
-import { httpProxy, type HTTPProxy } from "./http-proxy.js";
-import { ingressRoute, type IngressRoute } from "./ingress-route.js";
+import type { KubeObject, ObjectFrom } from "../objects/objects.js";
+import { GATEWAY_DEFINITIONS, grpcRoute, httpRoute } from "./gateway.js";
+import { httpProxy } from "./http-proxy.js";
+import { ingressRoute } from "./ingress-route.js";
 import { ingress } from "./ingress.js";
 import type { Backend, RouteKind } from "./route-kind.js";
-import { virtualServer, type VirtualServer } from "./virtual-server.js";
+import { virtualServer, virtualServerRoute } from "./virtual-server.js";
 
 export type { Backend };
 
-const READERS = {
+/** A kind that is listed here is watched, read from files, trimmed and planned. */
+const ROUTES = {
   Ingress: ingress,
-  HTTPRoute: gatewayRoute,
-  GRPCRoute: gatewayRoute,
+  HTTPRoute: httpRoute,
+  GRPCRoute: grpcRoute,
   IngressRoute: ingressRoute,
   VirtualServer: virtualServer,
-  VirtualServerRoute: virtualServer,
+  VirtualServerRoute: virtualServerRoute,
   HTTPProxy: httpProxy,
 };
+type Routes = typeof ROUTES;
 
 /** An object that sends requests to Services. */
-export type RouteObject =
-  | Ingress
-  | GatewayRoute<"HTTPRoute">
-  | GatewayRoute<"GRPCRoute">
-  | IngressRoute
-  | VirtualServer<"VirtualServer">
-  | VirtualServer<"VirtualServerRoute">
-  | HTTPProxy;
+export type RouteObject = { [K in keyof Routes]: ObjectFrom<K, Routes[K]["schema"]> }[keyof Routes];
 
-export const ROUTE_KINDS = Object.keys(READERS) as RouteObject["kind"][];
+export const ROUTE_KINDS = Object.keys(ROUTES) as RouteObject["kind"][];
 
-/** The kinds, besides Ingress, that it takes to know every route. A cluster may lack any of them. */
-export const CUSTOM_ROUTING_KINDS = [
-  ...ROUTE_KINDS.filter((kind) => kind !== "Ingress"),
-  "Gateway",
-  "GatewayClass",
-  "ReferenceGrant",
-] as const;
+/** The kinds that it takes to know every route. */
+export const ROUTING_DEFINITIONS = { ...ROUTES, ...GATEWAY_DEFINITIONS };
+
+/** Those of them that a cluster may lack. */
+export const CUSTOM_ROUTING_KINDS = (
+  Object.keys(ROUTING_DEFINITIONS) as (keyof typeof ROUTING_DEFINITIONS)[]
+).filter((kind) => ROUTING_DEFINITIONS[kind].custom);
 
 export function isRouteObject(object: KubeObject): object is RouteObject {
-  return Object.hasOwn(READERS, object.kind);
+  return Object.hasOwn(ROUTES, object.kind);
 }
 
 function readerOf({ kind }: RouteObject): RouteKind<RouteObject> {
-  return READERS[kind];
+  return ROUTES[kind];
 }
 
 /** Its distinct Services and ports. One that is named twice has the features of both, and is switched only if both are. */

@@ -1,22 +1,32 @@
-import { namespaceOf, type KubeObject } from "../objects/objects.js";
+import * as v from "valibot";
+import { namespaceOf, type ObjectFrom } from "../objects/objects.js";
+import { anyMapping, boolean, fields, integerOrName, name, string } from "../objects/schema.js";
 import { featuresOf, type RouteKind } from "./route-kind.js";
 
-export interface IngressRouteService {
-  kind?: string;
-  namespace?: string;
-  name: string;
-  port?: number | string;
-  nativeLB?: boolean;
-  scheme?: string;
-  strategy?: string;
-  sticky?: object;
-  passiveHealthCheck?: object;
-}
+const SERVICE = fields(
+  {
+    kind: string,
+    namespace: name,
+    name,
+    port: integerOrName,
+    nativeLB: boolean,
+    scheme: string,
+    strategy: string,
+    sticky: anyMapping,
+    passiveHealthCheck: anyMapping,
+  },
+  ["name"],
+);
+
+const SCHEMA = fields({
+  spec: fields({
+    ingressClassName: name,
+    routes: v.array(fields({ match: string, services: v.array(SERVICE) })),
+  }),
+});
 
 /** Traefik's own kind. */
-export interface IngressRoute extends KubeObject<"IngressRoute"> {
-  spec?: { ingressClassName?: string; routes?: { match?: string; services?: IngressRouteService[] }[] };
-}
+export type IngressRoute = ObjectFrom<"IngressRoute", typeof SCHEMA>;
 
 /** A rule is tied to hosts only if each of its alternatives starts with one. Anything cleverer may match any host. */
 function hostsIn(rule: string): string[] {
@@ -27,6 +37,12 @@ function hostsIn(rule: string): string[] {
 }
 
 export const ingressRoute: RouteKind<IngressRoute> = {
+  apiVersion: "traefik.io/v1alpha1",
+  otherApiVersions: ["traefik.containo.us/v1alpha1"],
+  plural: "ingressroutes",
+  namespaced: true,
+  custom: true,
+  schema: SCHEMA,
   backends: (route) =>
     (route.spec?.routes ?? [])
       .flatMap(({ services = [] }) => services)

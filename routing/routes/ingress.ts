@@ -1,4 +1,4 @@
-import { namespaceOf, type Ingress, type IngressBackend } from "../objects/objects.js";
+import { INGRESS, namespaceOf, type Ingress, type IngressBackend } from "../objects/objects.js";
 import type { Backend, RouteKind } from "./route-kind.js";
 
 /** Undefined for a backend that is no Service. */
@@ -18,6 +18,11 @@ export function backendOf(
 }
 
 export const ingress: RouteKind<Ingress> = {
+  apiVersion: "networking.k8s.io/v1",
+  otherApiVersions: ["extensions/v1beta1", "networking.k8s.io/v1beta1"],
+  plural: "ingresses",
+  namespaced: true,
+  schema: INGRESS,
   backends(object) {
     const namespace = namespaceOf(object);
     const { defaultBackend, rules = [] } = object.spec ?? {};

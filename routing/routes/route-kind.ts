@@ -1,4 +1,6 @@
+import type * as v from "valibot";
 import type { KubeObject } from "../objects/objects.js";
+import type { KindDefinition } from "../objects/schema.js";
 import type { Blocker, TradeOff } from "../plan/reasons.js";
 
 /** A field of a route that depends on the controller seeing each pod. */
@@ -24,8 +26,9 @@ export interface Backend {
   isPartlySwitched?: boolean;
 }
 
-/** How to read one kind of route object. */
-export interface RouteKind<T extends KubeObject> {
+/** Where one kind of route object is served, and how to read it. */
+export interface RouteKind<T extends KubeObject> extends KindDefinition {
+  schema: v.GenericSchema<unknown, Omit<T, keyof KubeObject>>;
   /** May repeat a Service and port. */
   backends(object: T): Backend[];
   /** A sentence, where there is more to say than that it names no Service. */

@@ -1,32 +1,37 @@
-import { namespaceOf, type KubeObject } from "../objects/objects.js";
+import * as v from "valibot";
+import { namespaceOf, type ObjectFrom } from "../objects/objects.js";
+import { anyMapping, boolean, fields, integer, name, string } from "../objects/schema.js";
 import { featuresOf, type Backend, type RouteKind } from "./route-kind.js";
 
-export interface VirtualServerUpstream {
-  service: string;
-  port?: number;
-  type?: string;
-  subselector?: object;
-  sessionCookie?: { enable?: boolean };
-  backup?: string;
-  "use-cluster-ip"?: boolean;
-  "lb-method"?: string;
-  "max-conns"?: number;
-  "next-upstream-tries"?: number;
-  "max-fails"?: number;
-  "slow-start"?: string;
-  healthCheck?: { enable?: boolean };
-}
+const UPSTREAM = fields(
+  {
+    service: name,
+    port: integer,
+    type: string,
+    subselector: anyMapping,
+    sessionCookie: fields({ enable: boolean }),
+    backup: string,
+    "use-cluster-ip": boolean,
+    "lb-method": string,
+    "max-conns": integer,
+    "next-upstream-tries": integer,
+    "max-fails": integer,
+    "slow-start": string,
+    healthCheck: fields({ enable: boolean }),
+  },
+  ["service"],
+);
+
+const SCHEMA = fields({
+  spec: fields({ ingressClassName: name, host: string, upstreams: v.array(UPSTREAM) }),
+});
 
 /** F5 NGINX's own kinds. */
-export interface VirtualServer<
-  K extends "VirtualServer" | "VirtualServerRoute" = "VirtualServer" | "VirtualServerRoute",
-> extends KubeObject<K> {
-  spec?: { ingressClassName?: string; host?: string; upstreams?: VirtualServerUpstream[] };
-}
+export type VirtualServer = ObjectFrom<"VirtualServer" | "VirtualServerRoute", typeof SCHEMA>;
 
 export const isHashMethod = (method: string): boolean => /^\s*(ip_)?hash\b/.test(method);
 
-function backendOf(upstream: VirtualServerUpstream, home: string): Backend {
+function backendOf(upstream: v.InferOutput<typeof UPSTREAM>, home: string): Backend {
   const [service = "", namespace = home] = upstream.service.split("/").reverse();
   const isSwitched = upstream["use-cluster-ip"];
   const method = upstream["lb-method"] ?? "";
@@ -55,7 +60,14 @@ function backendOf(upstream: VirtualServerUpstream, home: string): Backend {
 }
 
 export const virtualServer: RouteKind<VirtualServer> = {
+  apiVersion: "k8s.nginx.org/v1",
+  plural: "virtualservers",
+  namespaced: true,
+  custom: true,
+  schema: SCHEMA,
   backends: (server) =>
     (server.spec?.upstreams ?? []).map((upstream) => backendOf(upstream, namespaceOf(server))),
   hosts: ({ spec }) => [spec?.host ?? ""],
 };
+
+export const virtualServerRoute = { ...virtualServer, plural: "virtualserverroutes" };

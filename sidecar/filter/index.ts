@@ -30,10 +30,7 @@ export const trimForFilter: Trimmer = (object) => {
     };
   }
   const trimmed = trim(object);
-  if (trimmed?.kind === "Service" && object.kind === "Service") {
-    trimmed.metadata.labels = object.metadata.labels;
-    trimmed.spec = { ...trimmed.spec, ipFamilies: object.spec?.ipFamilies };
-  }
+  if (trimmed?.kind === "Service") trimmed.metadata.labels = object.metadata.labels;
   return trimmed;
 };
 

@@ -30,6 +30,18 @@ describe("a broken document is named by line, and its neighbours are read", () =
       says: 'metadata.labels["a.b/c"] must be a string',
     },
     {
+      cause: "an unquoted number under a key that is named like a prototype's",
+      yaml: named("a\n  labels:\n    constructor: 1"),
+      line: 6,
+      says: "metadata.labels.constructor must be a string",
+    },
+    {
+      cause: "a list in place of a mapping",
+      yaml: INGRESS.replace(/spec:[^]*/, "spec: []\n"),
+      line: INGRESS.split("\n").indexOf("spec:") + 1,
+      says: "spec must be a mapping, but is a list",
+    },
+    {
       cause: "a quoted port",
       yaml: SERVICE.replace("80", '"80"'),
       line: 9,
@@ -189,6 +201,13 @@ test.each([
   },
 ])("$what is refused whole", async ({ bytes, says }) => {
   expect((await read(bytes)).problems).toMatchObject([{ line: 1, message: expect.stringContaining(says) }]);
+});
+
+test("labels that are named like a prototype's keys are read as they are", async () => {
+  const { objects } = await read(named("a\n  labels: { constructor: a, prototype: b, __proto__: c }"));
+  expect(JSON.stringify(objects[0]?.metadata.labels)).toBe(
+    '{"constructor":"a","prototype":"b","__proto__":"c"}',
+  );
 });
 
 test("an object whose copies differ is left out, in either order", async () => {
