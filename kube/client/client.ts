@@ -6,8 +6,13 @@ import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
 import { tryJson } from "../../util/json.js";
 import { FIELD_MANAGER } from "../../routing/objects/keys.js";
-import type { Credentials } from "./credentials.js";
 import { ApiError, networkError, statusError, theApiAt, timeoutError, type Call } from "./errors.js";
+
+export interface Credentials {
+  server: URL;
+  /** TLS material, headers and, for a proxy, an agent. Asked before every request, as they may rotate. */
+  requestOptions(): Promise<https.RequestOptions>;
+}
 
 export interface CallOptions {
   query?: Record<string, string | undefined>;

@@ -1,17 +1,11 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import type { RequestOptions } from "node:https";
 import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
+import type { Credentials } from "./client.js";
 import { ApiError } from "./errors.js";
 import { detailOf } from "../../util/errors.js";
-
-export interface Credentials {
-  server: URL;
-  /** TLS material, headers and, for a proxy, an agent. Asked before every request, as they may rotate. */
-  requestOptions(): Promise<RequestOptions>;
-}
 
 /** Where credentials are looked for when no kubeconfig is named. */
 export interface CredentialSources {

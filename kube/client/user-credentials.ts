@@ -3,7 +3,7 @@ import type { OutgoingHttpHeaders } from "node:http";
 import type { RequestOptions } from "node:https";
 import { isatty } from "node:tty";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import type { Credentials } from "./credentials.js";
+import type { Credentials } from "./client.js";
 import { ApiError } from "./errors.js";
 import { detailOf, fieldOf } from "../../util/errors.js";
 import { selectContext, type FullCluster, type FullUser } from "./kubeconfig.js";

@@ -6,8 +6,7 @@ import { pipeline } from "node:stream";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach } from "@jest/globals";
-import { ApiClient } from "../../../kube/client/client.js";
-import type { Credentials } from "../../../kube/client/credentials.js";
+import { ApiClient, type Credentials } from "../../../kube/client/client.js";
 
 export type Answer = (response: ServerResponse) => void;
 
