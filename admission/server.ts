@@ -2,7 +2,7 @@ import type { Logger } from "pino";
 import { expiryOf } from "./certificates/shared.js";
 import type { CertificateSource } from "./certificates/source.js";
 import { WebhookServer } from "./webhook/server.js";
-import { Manager } from "./manager.js";
+import type { Manager } from "./manager.js";
 import { Metrics } from "./metrics.js";
 import { Reconciler } from "./reconciler/reconciler.js";
 import { Webhook } from "./webhook/webhook.js";
@@ -10,6 +10,8 @@ import type { ClusterState } from "./cluster-state.js";
 
 export interface ServerOptions {
   cluster: ClusterState;
+  /** Unset for a cluster of files, which has nothing to reconcile. */
+  manager?: Manager;
   certificates: CertificateSource;
   port: number;
   host?: string;
@@ -24,6 +26,7 @@ export interface RunningServer {
 
 export async function startServer({
   cluster,
+  manager,
   certificates,
   port,
   host,
@@ -58,8 +61,7 @@ export async function startServer({
     certificates.stop();
     throw error;
   });
-  const live = cluster instanceof Manager ? cluster : undefined;
-  const reconciler = live && startReconciling(live, metrics, log);
+  const reconciler = manager && startReconciling(manager, metrics, log);
   log.info({ port: boundPort }, "listening");
   return {
     port: boundPort,
@@ -67,10 +69,10 @@ export async function startServer({
       log.info({ drainMs }, "draining");
       const draining = front.drain(drainMs);
       await reconciler?.stop();
-      await live?.elector.stop();
+      await manager?.elector.stop();
       await draining;
       certificates.stop();
-      await live?.stop();
+      await manager?.stop();
     },
   };
 }

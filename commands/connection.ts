@@ -11,6 +11,8 @@ import { readSettings, type Input } from "./input.js";
 import { tell, type Io } from "./io.js";
 import type { ClusterFlags, PlanFlags } from "./flags.js";
 
+const TENANT_KINDS: readonly Kind[] = ["Ingress", "Service", "EndpointSlice"];
+
 /** Nodes serve the forecast alone. */
 function kindsToRead(alsoRequired: readonly Kind[] = []): SnapshotOptions {
   const others: Kind[] = [...PLAN_KINDS.policies, "Node", ...PLAN_KINDS.controllers];
@@ -78,6 +80,11 @@ export async function readThrough(
       io,
       `Assuming the default policy ${settings.defaultPolicy} and no excluded namespace, since the server's Deployment cannot be read.`,
     );
-  const problems = refusals.map(({ message }) => ({ file: client.server.origin, line: 0, message }));
-  return { cache, minor, server, settings, problems };
+  // Where only other tenants' routes are hidden, the result may be incomplete, but the command has not failed.
+  const isTenant = refusals.every(({ kind, isPartial }) => isPartial && TENANT_KINDS.includes(kind));
+  if (isTenant) for (const { message } of refusals) tell(io, message);
+  const problems = isTenant
+    ? []
+    : refusals.map(({ message }) => ({ file: client.server.origin, line: 0, message }));
+  return { cache, minor, server, settings, problems, isPartial: refusals.length > 0 };
 }

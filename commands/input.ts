@@ -16,14 +16,10 @@ export interface Input {
   /** The x of Kubernetes 1.x. */
   minor: number;
   problems: Problem[];
+  /** Part of the cluster could not be read, so an edit might be one that the whole plan holds back. */
+  isPartial?: boolean;
   /** Set when the input is files. */
   manifests?: Manifests;
-}
-
-export async function readInput(flags: PlanFlags, io: Io): Promise<Input> {
-  if (flags.filename) return readFiles(flags.filename, flags, io);
-  const { readInstall, withClient } = await import("./connection.js");
-  return withClient(flags, (client) => readInstall(client, flags, io));
 }
 
 export async function readFiles(paths: string[], flags: PlanFlags, io: Io): Promise<Input> {

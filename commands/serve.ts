@@ -4,8 +4,8 @@ import { SelfManagedCertificate } from "../admission/certificates/self-managed.j
 import { throwawayCertificate, type CertificateSource } from "../admission/certificates/source.js";
 import { DEFAULT_RESOURCES, type InjectionSettings } from "../admission/webhook/injection/container.js";
 import { Manager } from "../admission/manager.js";
-import { startServer } from "../admission/server.js";
-import { fixedClusterState, type ClusterState } from "../admission/cluster-state.js";
+import { startServer, type ServerOptions } from "../admission/server.js";
+import { fixedClusterState } from "../admission/cluster-state.js";
 import { toPlanOptions } from "../kube/install-settings.js";
 import { DEFAULT_SERVER_NAMESPACE } from "../kube/pause.js";
 import type { Policy } from "../routing/plan/policy.js";
@@ -40,8 +40,10 @@ const DEFAULT_LEAF_SECONDS = 3_600;
 export async function serve(flags: ServeFlags, io: Io): Promise<CommandResult> {
   const log = createLog(io);
   const given = certificatesFor(flags, log);
-  const serveUntilSignal = async (cluster: ClusterState, certificates = given): Promise<CommandResult> => {
-    const server = await startServer({ cluster, certificates, port: flags.port, host: flags.host, log });
+  const serveUntilSignal = async (
+    options: Pick<ServerOptions, "cluster" | "manager" | "certificates">,
+  ): Promise<CommandResult> => {
+    const server = await startServer({ ...options, port: flags.port, host: flags.host, log });
     const signal = await io.nextSignal();
     await server.stop(signal === "SIGTERM" ? flags.drainSeconds * 1000 : 0);
     return "ok";
@@ -55,15 +57,17 @@ export async function serve(flags: ServeFlags, io: Io): Promise<CommandResult> {
     tellProblems(io, problems);
     if (problems.length > 0) return "failed";
     const options = toPlanOptions({ ...own, distributions: settings.distributions });
-    return serveUntilSignal(fixedClusterState(cache, options, { minor, injection }));
+    return serveUntilSignal({
+      cluster: fixedClusterState(cache, options, { minor, injection }),
+      certificates: given,
+    });
   }
   const rotation = { namespace: serverNamespace, leafMs: (flags.leafSeconds ?? DEFAULT_LEAF_SECONDS) * 1000 };
-  return withClient(flags, (client) =>
-    serveUntilSignal(
-      new Manager(client, { ...own, serverNamespace, injection }, log),
-      flags.manageCertificates ? new SelfManagedCertificate(client, rotation, log) : given,
-    ),
-  );
+  return withClient(flags, (client) => {
+    const manager = new Manager(client, { ...own, serverNamespace, injection }, log);
+    const certificates = flags.manageCertificates ? new SelfManagedCertificate(client, rotation, log) : given;
+    return serveUntilSignal({ cluster: manager, manager, certificates });
+  });
 }
 
 function certificatesFor(flags: ServeFlags, log: Logger): CertificateSource {

@@ -26,7 +26,8 @@ export interface SnapshotOptions {
 
 export interface Snapshot {
   cache: ObjectCache;
-  refusals: { kind: Kind; message: string }[];
+  /** `isPartial` where the fallback namespace could be read. */
+  refusals: { kind: Kind; message: string; isPartial?: boolean }[];
 }
 
 /** Lists the cluster once. It only reads. */
@@ -48,7 +49,8 @@ export async function takeSnapshot(client: ApiClient, options: SnapshotOptions):
     if (!refusal) return [];
     const fallback = RESOURCES[kind].namespaced && !options.namespace ? options.fallbackNamespace : undefined;
     const last = fallback === undefined ? refusal : await refusalOf(list(kind, fallback));
-    if (!last) return [{ kind, message: `${refusal.message} Only those in ${fallback} were read.` }];
+    if (!last)
+      return [{ kind, message: `${refusal.message} Only those in ${fallback} were read.`, isPartial: true }];
     if (options.required.includes(kind)) throw last;
     return [{ kind, message: refusal.message }];
   };

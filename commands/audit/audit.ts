@@ -6,7 +6,7 @@ import { plan, type Plan } from "../../routing/plan/plan.js";
 import type { RouteObject } from "../../routing/routes/index.js";
 import { wholeCluster } from "../../routing/plan/scope.js";
 import { FINDINGS, type Verdict } from "../../routing/plan/verdict.js";
-import { readInput, tellProblems, type Input } from "../input.js";
+import { readFiles, tellProblems, type Input } from "../input.js";
 import { printJson, tell, type CommandResult, type Io } from "../io.js";
 import type { PlanFlags } from "../flags.js";
 import { findNamed, parseName } from "../name.js";
@@ -77,6 +77,12 @@ function tellUnusedTraffic({ bytes }: Traffic, { routes }: Report, flags: AuditF
       io,
       `${flags.traffic ?? ""}: no route with a forecast leads to ${abbreviated(unused)}, so those bytes are not counted.`,
     );
+}
+
+async function readInput(flags: AuditFlags, io: Io): Promise<Input> {
+  if (flags.filename) return readFiles(flags.filename, flags, io);
+  const { readInstall, withClient } = await import("../connection.js");
+  return withClient(flags, (client) => readInstall(client, flags, io));
 }
 
 async function trafficFor({ traffic, pricePerGb }: AuditFlags): Promise<Traffic | undefined> {

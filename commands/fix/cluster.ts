@@ -41,7 +41,7 @@ async function apply(client: ApiClient, request: FixRequest, io: Io): Promise<Co
   const patcher = new Patcher(client, io);
   for (let round = 0; ; round++) {
     const input = await readThrough(client, request, io);
-    if (input.problems.length > 0) {
+    if (input.isPartial) {
       tellProblems(io, input.problems);
       tellUnread(io, "--apply");
       return "failed";

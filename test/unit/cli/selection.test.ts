@@ -77,6 +77,18 @@ describe("a user who may read one namespace", () => {
     expect(stderr).toContain("Assuming the default policy auto and no excluded namespace");
   });
 
+  test("keeps the exit code for findings if only other namespaces' routes are hidden, but may not apply", async () => {
+    const api = await FakeApi.start(objects);
+    api.refuse = (request) =>
+      /^GET \S*v1\/(ingresses|services|endpointslices)\b/.test(request) ? 403 : undefined;
+
+    const { code, problems, stderr } = await audit(api, "-n", "shop");
+    expect({ code, problems }).toEqual({ code: 2, problems: [] });
+    expect(stderr).toMatch(/v1\/ingresses.* Only those in shop were read\./);
+    expect(await api.run("fix", "-n", "shop", "--apply")).toMatchObject({ code: 1 });
+    expect(api.writes).toEqual([]);
+  });
+
   test.each([
     [[], "/v1/ingresses"],
     [["-n", "blog"], "/v1/namespaces/blog/ingresses"],
