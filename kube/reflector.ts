@@ -121,16 +121,12 @@ export class Reflector {
   }
 
   private async list(signal: AbortSignal): Promise<void> {
-    const { namespace, fieldSelector, labelSelector } = this.options;
-    // The sink hears of a list only once there is a page of it.
-    let started = false;
-    const onRestart = (): void => void (started = false);
-    const options = { namespace, fieldSelector, labelSelector, signal, onRestart };
-    const resourceVersion = await listAll(this.client, this.resource, options, (items) => {
+    const options = { ...this.options, signal };
+    const resourceVersion = await listAll(this.client, this.resource, options, (items, isFirstPage) => {
       signal.throwIfAborted();
       this.current.lastContact = Date.now();
-      if (!started) this.notifySink(() => this.sink.listStarted());
-      started = true;
+      // The sink hears of a list only once there is a page of it.
+      if (isFirstPage) this.notifySink(() => this.sink.listStarted());
       for (const item of items) this.notifySink(() => this.sink.upsert(item));
     });
     signal.throwIfAborted();

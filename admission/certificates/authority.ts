@@ -1,7 +1,7 @@
 // The CA that all replicas share. The API's conflicts elect whose CA it is, so no leader is needed.
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import type { ApiClient } from "../../kube/client/client.js";
-import { hasStatus } from "../../kube/client/errors.js";
+import { hasStatus, ignoreNotFound } from "../../kube/client/errors.js";
 import { createAuthority, type KeyPair } from "../../util/x509.js";
 import { pathOf, type Resource } from "../../kube/resources.js";
 import type { KubeObject } from "../../routing/objects/objects.js";
@@ -29,10 +29,7 @@ export async function ensureAuthority(client: ApiClient, namespace: string): Pro
 
 async function readOrReplace(client: ApiClient, namespace: string): Promise<KeyPair> {
   const path = pathOf(SECRETS, namespace, CA_SECRET);
-  const secret = await client.get<Secret>(path, CALL).catch((error: unknown) => {
-    if (hasStatus(error, 404)) return undefined;
-    throw error;
-  });
+  const secret = await client.get<Secret>(path, CALL).catch(ignoreNotFound);
   if (secret && fromBase64(secret.data?.format) !== FORMAT_VERSION) {
     throw new Error(
       `Secret ${namespace}/${CA_SECRET} is not in a format that this release reads. Delete it to get a new CA.`,

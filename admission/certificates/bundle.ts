@@ -1,18 +1,9 @@
 import type { ApiClient } from "../../kube/client/client.js";
-import { hasStatus } from "../../kube/client/errors.js";
-import { pathOf } from "../../kube/resources.js";
+import { ignoreNotFound } from "../../kube/client/errors.js";
 import type { KubeObject } from "../../routing/objects/objects.js";
 import { CALL, fromBase64, toBase64, WEBHOOK_NAME } from "./shared.js";
 
-const PATH = pathOf(
-  {
-    apiVersion: "admissionregistration.k8s.io/v1",
-    plural: "mutatingwebhookconfigurations",
-    namespaced: false,
-  },
-  undefined,
-  WEBHOOK_NAME,
-);
+const PATH = `/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/${WEBHOOK_NAME}`;
 const PEM_CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
 interface Configuration extends KubeObject<"MutatingWebhookConfiguration"> {
@@ -34,12 +25,8 @@ export class Bundle {
 
   /** Undefined where there is no webhook configuration. */
   static async read(client: ApiClient): Promise<Bundle | undefined> {
-    try {
-      return new Bundle(client, await client.get<Configuration>(PATH, CALL));
-    } catch (error) {
-      if (hasStatus(error, 404)) return undefined;
-      throw error;
-    }
+    const configuration = await client.get<Configuration>(PATH, CALL).catch(ignoreNotFound);
+    return configuration && new Bundle(client, configuration);
   }
 
   get certs(): string[] {

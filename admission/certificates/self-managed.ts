@@ -10,7 +10,6 @@ import { throwawayCertificate, type CertificateSource } from "./source.js";
 /** Short-lived certificates from the CA in the cluster's Secret, which the webhook configuration is made to trust. */
 export class SelfManagedCertificate implements CertificateSource {
   private rotation?: Rotation;
-  private authority?: string;
   private readonly stopping = new AbortController();
 
   constructor(
@@ -26,10 +25,11 @@ export class SelfManagedCertificate implements CertificateSource {
   async start(use: (pair: KeyPair) => void): Promise<void> {
     // Probes and metrics must answer even if no CA can be had. Reviews do not come before readiness.
     await throwawayCertificate.start(use);
+    let logged: string | undefined;
     this.rotation = new Rotation(this.client, this.options, (leaf, { cert }) => {
       use(leaf);
-      if (cert === this.authority) return;
-      this.authority = cert;
+      if (cert === logged) return;
+      logged = cert;
       const { subject, validTo } = new X509Certificate(cert);
       this.log.info({ ca: subject, validTo }, "serving a certificate from this CA");
     });

@@ -183,9 +183,7 @@ function queryOf({ method, query = {} }: ApiRequest): string {
 }
 
 async function readBody(response: IncomingMessage): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of response) chunks.push(chunk as Buffer);
-  const body = Buffer.concat(chunks);
+  const body = Buffer.concat((await response.toArray()) as Buffer[]);
   return response.headers["content-encoding"] === "gzip" ? promisify(gunzip)(body) : body;
 }
 

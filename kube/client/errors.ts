@@ -1,4 +1,5 @@
 import { detailOf, fieldOf } from "../../util/errors.js";
+
 /** A failure to use the Kubernetes API. The message is one sentence, fit to show to a user. */
 export class ApiError extends Error {
   override readonly name = "ApiError";
@@ -13,6 +14,11 @@ export class ApiError extends Error {
 
 export function hasStatus(error: unknown, ...codes: number[]): boolean {
   return error instanceof ApiError && error.status !== undefined && codes.includes(error.status);
+}
+
+/** For `catch`: a 404 becomes undefined, and any other error is thrown again. */
+export function ignoreNotFound(error: unknown): undefined {
+  if (!hasStatus(error, 404)) throw error;
 }
 
 /** What was asked of whom. */

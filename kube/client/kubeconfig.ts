@@ -65,13 +65,10 @@ function readKubeconfig(file: string): KubeConfig {
     // One half-written entry should not spoil the other contexts.
     config.loadFromString(JSON.stringify(written), { onInvalidEntry: "filter" });
     config.makePathsAbsolute(dirname(file));
-    config.users = config.users.map((user) =>
-      completeUser(
-        user,
-        written.users?.find((entry) => entry?.name === user.name)?.user ?? {},
-        dirname(file),
-      ),
-    );
+    config.users = config.users.map((user) => {
+      const entry = written.users?.find((each) => each?.name === user.name);
+      return completeUser(user, entry?.user ?? {}, dirname(file));
+    });
     config.clusters = config.clusters.map((cluster): FullCluster => {
       const extensions = written.clusters?.find((entry) => entry?.name === cluster.name)?.cluster?.extensions;
       const forPlugin = extensions?.find(({ name }) => name === "client.authentication.k8s.io/exec");

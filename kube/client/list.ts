@@ -11,12 +11,6 @@ export interface Selection {
   labelSelector?: string;
 }
 
-export interface ListOptions extends Selection {
-  signal?: AbortSignal;
-  /** The list starts over: objects seen so far come again, unless they were deleted meanwhile. */
-  onRestart?: () => void;
-}
-
 interface Page {
   kind: string;
   metadata: { resourceVersion: string; continue?: string };
@@ -27,34 +21,34 @@ const PAGE_SIZE = "500";
 // The API server's own limit for a request.
 const PAGE_TIMEOUT_MS = 60_000;
 
-/** Lists a resource page by page, and returns the resourceVersion from which to watch it. */
+/**
+ * Lists a resource page by page, and returns the resourceVersion from which to watch it. A second first page means
+ * that the list starts over: objects seen so far come again, unless they were deleted meanwhile.
+ */
 export async function listAll(
   client: ApiClient,
   resource: Resource,
-  options: ListOptions,
-  onPage: (items: KubeObject[]) => void,
+  { namespace, fieldSelector, labelSelector, signal }: Selection & { signal?: AbortSignal },
+  onPage: (items: KubeObject[], isFirstPage: boolean) => void,
 ): Promise<string> {
-  const { namespace, fieldSelector, labelSelector, signal } = options;
   const path = pathOf(resource, namespace);
-  const fetchPage = async (paging: { limit?: string; continue?: string }): Promise<Page> => {
-    const query = { fieldSelector, labelSelector, ...paging };
-    const page = await client.get(path, { query, signal, timeoutMs: PAGE_TIMEOUT_MS });
-    if (isPage(page)) return page;
-    throw new ApiError(`${theApiAt(client.server)} did not answer GET ${path} with a list.`);
-  };
-
-  let page = await fetchPage({ limit: PAGE_SIZE });
+  let paging: { limit?: string; continue?: string } = { limit: PAGE_SIZE };
   for (;;) {
-    onPage(itemsOf(page, resource));
-    if (!page.metadata.continue) return page.metadata.resourceVersion;
+    const query = { fieldSelector, labelSelector, ...paging };
+    let page: unknown;
     try {
-      page = await fetchPage({ limit: PAGE_SIZE, continue: page.metadata.continue });
+      page = await client.get(path, { query, signal, timeoutMs: PAGE_TIMEOUT_MS });
     } catch (error) {
-      if (!hasStatus(error, 410)) throw error;
+      if (!paging.continue || !hasStatus(error, 410)) throw error;
       // Paging again could expire again. One whole answer cannot, and is consistent.
-      page = await fetchPage({});
-      options.onRestart?.();
+      paging = {};
+      continue;
     }
+    if (!isPage(page))
+      throw new ApiError(`${theApiAt(client.server)} did not answer GET ${path} with a list.`);
+    onPage(itemsOf(page, resource), !paging.continue);
+    if (!page.metadata.continue) return page.metadata.resourceVersion;
+    paging = { limit: PAGE_SIZE, continue: page.metadata.continue };
   }
 }
 
