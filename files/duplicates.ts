@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { identityOf } from "../routing/objects/objects.js";
+import { groupBy, sortedBy } from "../util/collections.js";
 import type { FoundObject } from "./file-reader.js";
 import { compareLocations, type Problem } from "./problems.js";
 
@@ -13,18 +14,10 @@ export function deduplicate(found: FoundObject[]): {
   unique: Map<string, Copies>;
   conflicts: Problem[];
 } {
-  const copiesOf = new Map<string, Copies>();
-  for (const entry of found) {
-    const identity = identityOf(entry.object);
-    const copies = copiesOf.get(identity);
-    if (copies) copies.push(entry);
-    else copiesOf.set(identity, [entry]);
-  }
-
+  const copiesOf = groupBy(found.toSorted(compareLocations), ({ object }) => identityOf(object));
   const unique = new Map<string, Copies>();
   const conflicts: Problem[] = [];
-  for (const identity of [...copiesOf.keys()].sort()) {
-    const [first, ...others] = copiesOf.get(identity)?.sort(compareLocations) ?? [];
+  for (const [identity, [first, ...others]] of sortedBy(copiesOf, ([key]) => key)) {
     if (!first) continue;
     const differing = others.filter(({ object }) => !isDeepStrictEqual(object, first.object));
     if (differing.length === 0) unique.set(identity, [first, ...others]);

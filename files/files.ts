@@ -8,8 +8,7 @@ export interface InputFile {
   file: string;
   /** Given by the user, not found in a folder. */
   named: boolean;
-  /** Throws `Unreadable`. */
-  read(): Promise<Buffer>;
+  fetch(): Buffer | Promise<Buffer>;
 }
 
 /** The file name under which standard input is reported. */
@@ -29,7 +28,7 @@ export function* findFiles(paths: string[], stdin: () => Promise<Buffer>): Gener
   const seen = new Set<string>();
   // Sorted, so that the name under which a file is reported does not depend on the order given.
   for (const path of [...new Set(paths)].sort()) {
-    if (path === "-") yield input(STDIN, true, stdin);
+    if (path === "-") yield { file: STDIN, named: true, fetch: stdin };
     else yield* visit(path, true, seen);
   }
 }
@@ -49,7 +48,12 @@ function* visit(path: string, named: boolean, seen: Set<string>): Generator<Inpu
   if (seen.has(identity)) return;
   seen.add(identity);
   if (stats.isDirectory()) yield* visitFolder(path, seen);
-  else yield input(path, named, () => (stats.isFile() ? readRegular(path, stats.size) : readPipe(path)));
+  else
+    yield {
+      file: path,
+      named,
+      fetch: () => (stats.isFile() ? readRegular(path, stats.size) : readPipe(path)),
+    };
 }
 
 /** A pipe has no real path. */
@@ -74,27 +78,21 @@ function* visitFolder(folder: string, seen: Set<string>): Generator<InputFile> {
   }
 }
 
-function input(file: string, named: boolean, fetch: () => Buffer | Promise<Buffer>): InputFile {
-  const read = async (): Promise<Buffer> => {
-    try {
-      const bytes = await fetch();
-      checkSize(bytes.length);
-      return bytes;
-    } catch (error) {
-      throw explain(error);
-    }
-  };
-  return { file, named, read };
-}
-
 function failed(file: string, error: unknown): InputFile {
-  return { file, named: false, read: () => Promise.reject(explain(error)) };
+  return { file, named: false, fetch: () => Promise.reject(error as Error) };
 }
 
-function explain(error: unknown): Unreadable {
-  if (error instanceof Unreadable) return error;
-  const { code = "", message } = error as NodeJS.ErrnoException;
-  return new Unreadable(CAUSES[code] ?? `It cannot be read: ${message}.`);
+/** Throws `Unreadable`. */
+export async function bytesOf(input: InputFile): Promise<Buffer> {
+  try {
+    const bytes = await input.fetch();
+    checkSize(bytes.length);
+    return bytes;
+  } catch (error) {
+    if (error instanceof Unreadable) throw error;
+    const { code = "", message } = error as NodeJS.ErrnoException;
+    throw new Unreadable(CAUSES[code] ?? `It cannot be read: ${message}.`);
+  }
 }
 
 function readRegular(path: string, size: number): Buffer {

@@ -3,7 +3,7 @@ import { identityOf } from "../routing/objects/objects.js";
 import { decode } from "./decode.js";
 import { deduplicate } from "./duplicates.js";
 import { FileReader, type FoundObject } from "./file-reader.js";
-import { findFiles, type InputFile } from "./files.js";
+import { bytesOf, findFiles } from "./files.js";
 import { compareLocations, Unreadable, type Location, type Problem } from "./problems.js";
 
 export type { FoundObject, Location, Problem };
@@ -32,7 +32,19 @@ export async function readManifests(paths: string[], options: ReadOptions): Prom
   const readers: FileReader[] = [];
   const contents = new Map<string, Buffer>();
   for (const input of findFiles(paths, options.stdin)) {
-    readers.push(await readFile(input, options.defaultNamespace || "default", contents));
+    const reader = new FileReader(input.file, options.defaultNamespace || "default");
+    readers.push(reader);
+    try {
+      const bytes = await bytesOf(input);
+      const text = decode(bytes);
+      // Repositories hold JSON with comments, such as tsconfig.json, which is not a broken manifest.
+      const isOtherJson = !input.named && /\.json$/i.test(input.file) && !/apiVersion|kind/.test(text);
+      if (!isOtherJson) reader.read(text);
+      if (reader.found.length > 0) contents.set(input.file, bytes);
+    } catch (error) {
+      if (!(error instanceof Unreadable)) throw error;
+      reader.report(error.line, error.message);
+    }
   }
   const { unique, conflicts } = deduplicate(readers.flatMap((reader) => reader.found));
   return {
@@ -45,24 +57,4 @@ export async function readManifests(paths: string[], options: ReadOptions): Prom
     copiesOf: (object) => unique.get(identityOf(object)) ?? [],
     contents,
   };
-}
-
-async function readFile(
-  input: InputFile,
-  defaultNamespace: string,
-  contents: Map<string, Buffer>,
-): Promise<FileReader> {
-  const reader = new FileReader(input.file, defaultNamespace);
-  try {
-    const bytes = await input.read();
-    const text = decode(bytes);
-    // Repositories hold JSON with comments, such as tsconfig.json, which is not a broken manifest.
-    const isOtherJson = !input.named && /\.json$/i.test(input.file) && !/apiVersion|kind/.test(text);
-    if (!isOtherJson) reader.read(text);
-    if (reader.found.length > 0) contents.set(input.file, bytes);
-  } catch (error) {
-    if (!(error instanceof Unreadable)) throw error;
-    reader.report(error.line, error.message);
-  }
-  return reader;
 }

@@ -110,10 +110,9 @@ function splitJsonList(source: Source): SplitList | undefined {
 
 /** The offset just inside the array `items` of the outermost object; -1 if there is none. */
 function startOfJsonItems(text: string): number {
-  const key = /"items"\s*:\s*\[/y;
   for (let at = text.indexOf("{") + 1; at > 0 && at < text.length;) {
-    key.lastIndex = at;
-    if (key.test(text)) return key.lastIndex;
+    const inside = after(/"items"\s*:\s*\[/y, text, at);
+    if (inside > at) return inside;
     if (text[at] === '"') at = endOfString(text, at);
     else at = text[at] === "{" || text[at] === "[" ? endOfJson(text, at) : at + 1;
   }

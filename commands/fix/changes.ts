@@ -53,17 +53,13 @@ export function conversionOf(service: Service): Conversion {
   const chain = field.join(",");
   // Joined, such an item would pass for two keys or for a clean one.
   const odd = field.find((key) => /[\s,]/.test(key));
-  const { keys, error } = topologyKeysOf(service) ?? {};
   const fault =
     odd === undefined ? parseTopologyKeys(chain).error : `${JSON.stringify(odd)} is not a valid label key`;
   if (fault) return { changes: [], error: fault };
-  const isAnnotated = annotationOf(service, TOPOLOGY_KEYS) !== undefined;
-  if (keys?.join(",") === chain)
-    return { changes: isAnnotated ? [removal] : [annotation(TOPOLOGY_KEYS, chain), removal] };
-  const differs =
-    isAnnotated && parseTopologyKeys(annotationOf(service, TOPOLOGY_KEYS) ?? "").keys?.join(",") !== chain;
-  return {
-    changes: [],
-    error: differs ? `it differs from ${TOPOLOGY_KEYS}, which counts; remove one of them` : error,
-  };
+  const annotated = annotationOf(service, TOPOLOGY_KEYS);
+  if (annotated !== undefined && parseTopologyKeys(annotated).keys?.join(",") !== chain)
+    return { changes: [], error: `it differs from ${TOPOLOGY_KEYS}, which counts; remove one of them` };
+  const error = topologyKeysOf(service)?.error;
+  if (error) return { changes: [], error };
+  return { changes: annotated === undefined ? [annotation(TOPOLOGY_KEYS, chain), removal] : [removal] };
 }

@@ -19,12 +19,12 @@ type TargetsAt<T> = ReadonlyMap<number, T[]>;
 export function editText<T extends FileTarget>(text: string, targets: readonly T[]): Edited<T> {
   const targetsAt = groupBy(targets, ({ offset }) => offset);
   const documents = [...splitDocuments(text)];
-  const pieces = documents.map((document) =>
-    targetsAt.has(document.offset) ? [document] : itemsOf(document),
+  const pieces = documents.flatMap((document) =>
+    targetsAt.has(document.offset) ? document : itemsOf(document),
   );
   const splices: Splice[] = [];
   const refusals: Refusal<T>[] = [];
-  for (const piece of pieces.flat()) {
+  for (const piece of pieces) {
     const here = targetsAt.get(piece.offset);
     if (!here) continue;
     const span = { start: piece.offset, end: piece.offset + piece.text.length };
