@@ -30,7 +30,7 @@ interface ProbeStatus {
   containerStatuses?: {
     state?: {
       waiting?: { reason?: string; message?: string };
-      terminated?: { message?: string; result?: number };
+      terminated?: { message?: string; exitCode?: number };
     };
   }[];
 }
@@ -130,7 +130,7 @@ function resultOf(
   if (terminated)
     return (
       parseResults(terminated.message, count) ??
-      `ended with code ${terminated.result ?? 0} and no result. Is ${image} this release of nearhop?`
+      `ended with code ${terminated.exitCode ?? 0} and no result. Is ${image} this release of nearhop?`
     );
   if (waiting?.reason && HOPELESS.test(waiting.reason)) {
     return `cannot start: ${waiting.reason}: ${waiting.message ?? image}. Name nearhop's image with --image, or pass --no-probe.`;
