@@ -67,11 +67,8 @@ async function untilSignal(
   io: Io,
   start: (parts: SidecarParts) => Promise<Listener>,
 ): Promise<CommandResult> {
-  const signal = io.nextSignal();
   try {
-    const sidecar = await runSidecar(options, start);
-    await signal;
-    await sidecar.stop();
+    await runSidecar(options, start, io.nextSignal());
     return "ok";
   } finally {
     options.client.close();

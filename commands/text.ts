@@ -2,6 +2,10 @@ import { printable } from "./io.js";
 
 export const WIDTH = 100;
 
+export function percent(share: number): string {
+  return `${Math.round(share * 100)}%`;
+}
+
 /** Breaks text at spaces so that each line, with its prefix, fits the width. Later lines are indented alike. */
 export function wrap(prefix: string, text: string): string[] {
   const room = WIDTH - prefix.length;
@@ -14,6 +18,11 @@ export function wrap(prefix: string, text: string): string[] {
     rest = rest.slice(end).trimStart();
   }
   return [...lines, rest].map((line, index) => (index === 0 ? prefix : " ".repeat(prefix.length)) + line);
+}
+
+/** Wraps each text on lines of its own, with the label before the first. */
+export function labelled(label: string, texts: string[]): string[] {
+  return texts.flatMap((text, index) => wrap(index === 0 ? label : " ".repeat(label.length), text));
 }
 
 /** Left-aligned columns, two spaces apart. */

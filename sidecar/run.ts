@@ -2,7 +2,6 @@ import { createServer } from "node:http";
 import type { Logger } from "pino";
 import { Gauge, Registry } from "prom-client";
 import { listen } from "../util/listen.js";
-import type { Trimmer } from "../kube/trim.js";
 import { STATES, SidecarState, type SidecarOptions } from "./state.js";
 
 /** What both sidecars are given. */
@@ -20,16 +19,16 @@ export interface Listener {
 
 export interface RunOptions extends SidecarOptions {
   metricsPort?: number;
-  trim?: Trimmer;
 }
 
 /** Listens first and reads the cluster after, so that the controller never waits for the sidecar's cache. */
 export async function runSidecar(
   options: RunOptions,
   start: (parts: SidecarParts) => Promise<Listener>,
-): Promise<Listener> {
-  const { log, metricsPort, trim } = options;
-  const sidecar = new SidecarState(options, trim);
+  until: Promise<unknown>,
+): Promise<void> {
+  const { log, metricsPort } = options;
+  const sidecar = new SidecarState(options);
   const registry = new Registry();
   registerState(registry, sidecar);
   const listener = await start({ sidecar, registry, log });
@@ -45,14 +44,10 @@ export async function runSidecar(
     await listen(metrics, metricsPort).catch((error: unknown) => log.warn({ err: error }, "no metrics"));
   log.info({ port: listener.port }, "listening");
   sidecar.informers.start();
-  return {
-    port: listener.port,
-    async stop() {
-      await listener.stop();
-      sidecar.informers.stop();
-      metrics.close().closeAllConnections();
-    },
-  };
+  await until;
+  await listener.stop();
+  sidecar.informers.stop();
+  metrics.close().closeAllConnections();
 }
 
 function registerState(registry: Registry, sidecar: SidecarState): void {

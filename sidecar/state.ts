@@ -19,6 +19,7 @@ export interface SidecarOptions {
   client: ApiClient;
   input: SidecarInput;
   log: Logger;
+  trim?: Trimmer;
 }
 
 /** The cluster as a sidecar sees it. */
@@ -28,11 +29,8 @@ export class SidecarState {
   private current: SidecarPhase = "syncing";
   private readonly listeners: (() => void)[] = [];
 
-  constructor(
-    private readonly options: SidecarOptions,
-    trim?: Trimmer,
-  ) {
-    const { client, input, log, node } = options;
+  constructor(private readonly options: SidecarOptions) {
+    const { client, input, log, node, trim } = options;
     this.informers = new InformerCache(client, {
       required: SIDECAR_KINDS,
       optional: [],
@@ -69,14 +67,14 @@ export class SidecarState {
   private update(): void {
     // Otherwise each change to a ConfigMap would widen every list for a moment.
     if (this.informers.isDiscovering) return;
-    const state = this.judge();
+    const state = this.observedState();
     if (state === this.current) return;
     this.current = state;
     this.options.log.info({ state }, state === "active" ? "active" : "standing aside");
     for (const listener of this.listeners) listener();
   }
 
-  private judge(): SidecarPhase {
+  private observedState(): SidecarPhase {
     const { informers } = this;
     if (!informers.isSynced) return "syncing";
     if (informers.isPaused) return "paused";

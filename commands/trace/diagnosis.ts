@@ -1,7 +1,7 @@
 // From what was measured to what is wrong. Several of these look alike from outside: all requests reach one pod.
 import { abbreviated } from "../../util/collections.js";
 import { isReady, type ServiceEndpoint } from "../../routing/topology/endpoint-choice.js";
-import { percent } from "../audit/forecast/warnings.js";
+import { percent } from "../text.js";
 import {
   answered,
   countOn,
@@ -44,12 +44,12 @@ export function diagnose(evidence: TraceEvidence): Diagnosis[] {
   return diagnoses.length > 0 ? diagnoses : [inconclusive(evidence) ?? allIsWell(evidence)];
 }
 
-function isMostlyTold(evidence: TraceEvidence): boolean {
+function isMostlyIdentified(evidence: TraceEvidence): boolean {
   return countOn(evidence) >= PINNED_SHARE * (evidence.sent - evidence.failed);
 }
 
 function unidentified(evidence: TraceEvidence): Diagnosis | undefined {
-  if (isMostlyTold(evidence)) return undefined;
+  if (isMostlyIdentified(evidence)) return undefined;
   const { turnedAway, sent, failed } = evidence;
   const answers = sent - failed;
   const status =
@@ -131,11 +131,11 @@ function bypassed(evidence: TraceEvidence): Diagnosis | undefined {
   return {
     code: "bypassed",
     message: `${percent(shareOf(evidence, far))} of requests landed on pods that ${request} rules out (${namesOf(far)}). ${cause}`,
-    next: mendOfBypass(evidence),
+    next: bypassRemedy(evidence),
   };
 }
 
-function mendOfBypass({ audit }: TraceEvidence): string {
+function bypassRemedy({ audit }: TraceEvidence): string {
   return `Run \`${audit}\`: it names the edit or the sidecar that mends it, or what holds that back.`;
 }
 
@@ -161,19 +161,19 @@ function bypassedBySettings(evidence: TraceEvidence): Diagnosis | undefined {
   return {
     code: "bypassed",
     message: `By its settings ${controller} dials pod addresses, and so bypasses the Service's ${request}. These requests do not show it.${caveatOf(evidence)}`,
-    next: mendOfBypass(evidence),
+    next: bypassRemedy(evidence),
   };
 }
 
 /** The pod that took nearly everything, where others should have shared it. */
-function hogOf(evidence: TraceEvidence): ServiceEndpoint | undefined {
+function dominantPod(evidence: TraceEvidence): ServiceEndpoint | undefined {
   const { expectations, request } = evidence;
   const busiest = answered(evidence).find((each) => shareOf(evidence, [each]) >= PINNED_SHARE);
   const by = isNearAgainstSettings(evidence) ? "asked" : "expected";
   // One controller pod with one near backend is no fault, even when others exist: it may have taken all the requests.
   const isExplained = expectations.some((each) => each[by].length === 1 && each[by][0] === busiest?.address);
   const isKnown = expectations.length > 0 || request === undefined;
-  return readyOf(evidence).length > 1 && isKnown && !isExplained && isMostlyTold(evidence)
+  return readyOf(evidence).length > 1 && isKnown && !isExplained && isMostlyIdentified(evidence)
     ? busiest
     : undefined;
 }
@@ -185,8 +185,8 @@ function sampleOf(evidence: TraceEvidence): number {
 
 function pinned(evidence: TraceEvidence): Diagnosis | undefined {
   const far = leftBehind(evidence);
-  const hog = sampleOf(evidence) >= MIN_SAMPLE ? hogOf(evidence) : undefined;
-  const pods = far.length > 0 || !hog ? far : [hog];
+  const dominant = sampleOf(evidence) >= MIN_SAMPLE ? dominantPod(evidence) : undefined;
+  const pods = far.length > 0 || !dominant ? far : [dominant];
   if (pods.length === 0) return undefined;
   const where = far.length > 0 ? "which the topology no longer picks" : "though others should share them";
   const { cause, next } = pinningOf(evidence);
@@ -238,11 +238,11 @@ function inconclusive(evidence: TraceEvidence): Diagnosis | undefined {
       next: "Trace with the right to list the controller's pods.",
     };
   }
-  const hog = hogOf(evidence);
+  const dominant = dominantPod(evidence);
   return (
-    hog && {
+    dominant && {
       code: "inconclusive",
-      message: `${percent(shareOf(evidence, [hog]))} of requests landed on ${namesOf([hog])}, but so small a sample can do that by chance.`,
+      message: `${percent(shareOf(evidence, [dominant]))} of requests landed on ${namesOf([dominant])}, but so small a sample can do that by chance.`,
       next: `Trace again with --requests and --connections of at least ${MIN_SAMPLE}.`,
     }
   );

@@ -24,16 +24,16 @@ export async function dial(
   return "ok";
 }
 
-/** A new pod's network rules can lag its start by a moment. */
 async function dialTwice(target: string): Promise<DialResult> {
-  return (await dialOnce(target)) === "ok" ? "ok" : dialOnce(target);
-}
-
-async function dialOnce(target: string): Promise<DialResult> {
   const [, host, port] = /^\[?([0-9a-f.:]+?)\]?:(\d{1,5})$/i.exec(target) ?? [];
   if (host === undefined || Number(port) > 65535)
     throw new UserError(`${target} is not an address and a port.`);
-  const socket = connect(Number(port), host);
+  // A new pod's network rules can lag its start by a moment.
+  return (await dialOnce(host, Number(port))) === "ok" ? "ok" : dialOnce(host, Number(port));
+}
+
+export async function dialOnce(host: string, port: number): Promise<DialResult> {
+  const socket = connect(port, host);
   try {
     await once(socket, "connect", { signal: AbortSignal.timeout(TIMEOUT_MS) });
     return "ok";

@@ -24,14 +24,14 @@ export class Histogram {
   /** By the pod's address. */
   readonly byPod = new Map<string, number>();
   readonly errors = new Map<string, number>();
-  private readonly untoldStatuses = new Map<number, number>();
-  private readonly untold = new Map<string | undefined, Landed>();
+  private readonly unidentifiedStatuses = new Map<number, number>();
+  private readonly unidentified = new Map<string | undefined, Landed>();
 
   constructor(private readonly identifier: Identifier) {}
 
   /** A 3xx or 4xx, if most requests got it and it named no pod. */
   get turnedAway(): number | undefined {
-    return [...this.untoldStatuses].find(
+    return [...this.unidentifiedStatuses].find(
       ([status, count]) => status >= 300 && status < 500 && count > this.sent / 2,
     )?.[0];
   }
@@ -49,8 +49,8 @@ export class Histogram {
       countIn(this.byPod, pod.address);
       return;
     }
-    countIn(this.untoldStatuses, sample.status);
-    getOrAdd(this.untold, label, () => ({ pod: null, node: null, zone: null, requests: 0, label }))
+    countIn(this.unidentifiedStatuses, sample.status);
+    getOrAdd(this.unidentified, label, () => ({ pod: null, node: null, zone: null, requests: 0, label }))
       .requests++;
   }
 
@@ -64,7 +64,7 @@ export class Histogram {
       ready: isReady(each.endpoint),
       predicted: shares.size > 0 ? Number((shares.get(podNameOf(each)) ?? 0).toFixed(4)) : undefined,
     }));
-    return [...known, ...this.untold.values()];
+    return [...known, ...this.unidentified.values()];
   }
 }
 

@@ -14,7 +14,7 @@ export type PodMatcher = { header: string } | { pattern: RegExp };
 export interface PodIdentity {
   /** Unset unless exactly one of the route's pods is named. */
   pod?: ServiceEndpoint;
-  /** What the clue found, where that names no pod. */
+  /** What the matcher found, where that names no pod. */
   label?: string;
 }
 

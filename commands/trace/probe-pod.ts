@@ -62,8 +62,8 @@ export type DialResult = keyof typeof RESULTS;
 
 export function parseResults(message: string | undefined, count: number): DialResult[] | undefined {
   const names = Object.keys(RESULTS) as DialResult[];
-  const results = Array.from(message?.trim() ?? "").flatMap(
-    (letter) => names.find((name) => RESULTS[name] === letter) ?? [],
+  const results = Array.from(message?.trim() ?? "", (letter) =>
+    names.find((name) => RESULTS[name] === letter),
   );
-  return results.length === count && message?.trim().length === count ? results : undefined;
+  return results.length === count && results.every((each) => each !== undefined) ? results : undefined;
 }

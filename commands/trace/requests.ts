@@ -96,11 +96,11 @@ export async function tryFirst(target: TraceTarget, options: RequestOptions): Pr
   if (sample.error === undefined || sample.wasConnected || options.signal.aborted) return sample;
   const { origin } = target.url;
   if (/CERT|UNABLE_TO_VERIFY/.test(sample.code)) {
-    const mend = /ALTNAME|EXPIRED/.test(sample.code)
+    const remedy = /ALTNAME|EXPIRED/.test(sample.code)
       ? "Check the Ingress's TLS Secret"
       : "Trust its CA with --ca-file";
     throw new UserError(
-      `The certificate of ${origin} is not valid for ${target.host}: ${sample.error}. ${mend}, or pass --insecure.`,
+      `The certificate of ${origin} is not valid for ${target.host}: ${sample.error}. ${remedy}, or pass --insecure.`,
     );
   }
   if (sample.code === "EPROTO")

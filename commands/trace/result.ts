@@ -1,10 +1,9 @@
 import { groupBy, sortedBy } from "../../util/collections.js";
-import { percent } from "../audit/forecast/warnings.js";
 import type { Diagnosis, Reach } from "./evidence.js";
 import type { Verdict } from "../../routing/plan/verdict.js";
 import { plural } from "../io.js";
 import type { Paint } from "../colours.js";
-import { columns, WIDTH, wrap } from "../text.js";
+import { columns, percent, WIDTH, wrap } from "../text.js";
 import type { Landed } from "./histogram.js";
 
 /** What `trace -o json` prints. Fields may be added, never removed or renamed. */
@@ -35,11 +34,11 @@ const BAR_WIDTH = 20;
 const MAX_ROWS = 30;
 
 export function skewOf(landed: Landed[]): number | null {
-  const told = landed.filter(({ pod }) => pod !== null);
-  const total = told.reduce((sum, { requests }) => sum + requests, 0);
-  const sharing = told.filter(({ predicted, requests }) => (predicted ?? 1) > 0 || requests > 0).length;
+  const identified = landed.filter(({ pod }) => pod !== null);
+  const total = identified.reduce((sum, { requests }) => sum + requests, 0);
+  const sharing = identified.filter(({ predicted, requests }) => (predicted ?? 1) > 0 || requests > 0).length;
   return total > 0
-    ? Number(((Math.max(...told.map(({ requests }) => requests)) * sharing) / total).toFixed(2))
+    ? Number(((Math.max(...identified.map(({ requests }) => requests)) * sharing) / total).toFixed(2))
     : null;
 }
 

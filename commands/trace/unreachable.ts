@@ -1,16 +1,16 @@
 // What the probes' dials prove.
-import { abbreviated, groupBy, sortedBy } from "../../util/collections.js";
+import { abbreviated, groupBy } from "../../util/collections.js";
 import { readyOf, type Diagnosis, type TraceEvidence, type Reach } from "./evidence.js";
 
 /**
  * Leaves out the dials that the requests disprove. A NetworkPolicy that admits the controller by its labels bars the
  * probes alone, which shows when pods answer requests though no probe reached them.
  */
-export function trustedReach(evidence: TraceEvidence): Reach[] {
+export function trustedReach(evidence: TraceEvidence): readonly Reach[] {
   const { reach, landed, expectations, sent, failed, turnedAway } = evidence;
   const probed = new Set(reach.map(({ from }) => from));
   // The requests may have gone through a node that was not probed.
-  if (!expectations.every(({ node }) => probed.has(node))) return [...reach];
+  if (!expectations.every(({ node }) => probed.has(node))) return reach;
   const reached = new Set(reach.filter(({ ok }) => ok).map(({ address }) => address));
   const wasServed = landed.size > 0 || (failed < sent && turnedAway === undefined);
   if (wasServed && reached.size === 0) return [];
@@ -69,7 +69,7 @@ function clusterIpUnreachable(evidence: TraceEvidence): Diagnosis | undefined {
   // Requests that all succeeded through the only node there is outweigh its probe.
   if (!first || path !== "cluster-ip" || (expectations.length === 1 && evidence.failed === 0))
     return undefined;
-  const nodes = abbreviated(sortedBy(failures, ({ from }) => from).map(({ from }) => from));
+  const nodes = abbreviated(failures.map(({ from }) => from).sort());
   return {
     code: "unreachable",
     message: `The ClusterIP ${first.address}, which ${evidence.controller} dials, cannot be reached from ${nodes}, though the pods can.`,

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { mkdir, readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Logger } from "pino";
-import { detailOf } from "../../util/errors.js";
+import { detailOf, fieldOf } from "../../util/errors.js";
 import { writeAtomically } from "../../util/atomic-write.js";
 import { UserError } from "../../util/user-error.js";
 
@@ -97,9 +97,7 @@ function hashOf(token: string): string {
 /** It came from the kubelet, so its signature needs no check. One without an expiry never expires. */
 function expiryOf(token: string): number {
   try {
-    const { exp } = JSON.parse(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()) as {
-      exp?: unknown;
-    };
+    const exp = fieldOf(JSON.parse(Buffer.from(token.split(".")[1] ?? "", "base64url").toString()), "exp");
     return typeof exp === "number" ? exp * 1000 : Number.MAX_SAFE_INTEGER;
   } catch {
     return Number.MAX_SAFE_INTEGER;

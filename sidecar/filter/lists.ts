@@ -16,15 +16,15 @@ interface ContinuePage {
 }
 
 const TOKEN_PREFIX = "nearhop.";
-const MAX_REMAINDERS = 32;
-const REMAINDER_LIFE_MS = 60_000;
+const MAX_PAGES = 32;
+const PAGE_LIFE_MS = 60_000;
 
 export function isOwnToken(token: string | null): boolean {
   return token?.startsWith(TOKEN_PREFIX) ?? false;
 }
 
 export class Lists {
-  private readonly remainders = new Map<string, ContinuePage>();
+  private readonly pages = new Map<string, ContinuePage>();
 
   begin(read: ReadRequest, watchCache: WatchCache, response: ServerResponse): void {
     const { query, matches = () => false } = read;
@@ -41,8 +41,8 @@ export class Lists {
   }
 
   continue(read: ReadRequest, response: ServerResponse): void {
-    const remainder = this.remainders.get(read.query.get("continue") ?? "");
-    if (remainder) this.send(read, remainder, response);
+    const page = this.pages.get(read.query.get("continue") ?? "");
+    if (page) this.send(read, page, response);
     else sendStatus(response, 410, "The continue token has expired.");
   }
 
@@ -68,12 +68,12 @@ export class Lists {
     pipeline(Readable.from(pieces()), response.writeHead(200, JSON_TYPE)).catch(() => response.destroy());
   }
 
-  private keep(remainder: ContinuePage): string {
+  private keep(page: ContinuePage): string {
     const token = TOKEN_PREFIX + randomUUID();
-    const [oldest] = this.remainders.keys();
-    if (oldest !== undefined && this.remainders.size >= MAX_REMAINDERS) this.remainders.delete(oldest);
-    this.remainders.set(token, remainder);
-    setTimeout(() => this.remainders.delete(token), REMAINDER_LIFE_MS).unref();
+    const [oldest] = this.pages.keys();
+    if (oldest !== undefined && this.pages.size >= MAX_PAGES) this.pages.delete(oldest);
+    this.pages.set(token, page);
+    setTimeout(() => this.pages.delete(token), PAGE_LIFE_MS).unref();
     return token;
   }
 }

@@ -77,7 +77,7 @@ export class Passthrough {
         ({ items } = await this.client.get<{ items: KubeObject[] }>(collection, { timeoutMs: 10_000 }));
       } catch (error) {
         // After a refusal the caller is sent to list for itself, and gets that refusal first hand.
-        if (!hasStatus(error, 401) && !hasStatus(error, 403)) {
+        if (!hasStatus(error, 401, 403)) {
           sendUnreachable(response, error);
           return;
         }

@@ -26,7 +26,7 @@ export function withVersion(object: KubeObject, version: number): KubeObject {
 /** The objects of one kind as the controller is to see them, and their recent history. */
 export class WatchCache {
   private readonly objects = new Map<string, KubeObject>();
-  private entries: WatchCacheEvent[] = [];
+  private events: WatchCacheEvent[] = [];
   private readonly listeners = new Set<() => void>();
   private latest: number;
 
@@ -54,24 +54,24 @@ export class WatchCache {
     for (const { object, isDeleted } of changes) {
       const key = `${namespaceOf(object)}/${object.metadata.name}`;
       const version = (this.latest += 2);
-      const entry = {
+      const event = {
         version,
         before: this.objects.get(key),
         after: isDeleted ? undefined : withVersion(object, version),
       };
-      if (entry.after) this.objects.set(key, entry.after);
+      if (event.after) this.objects.set(key, event.after);
       else this.objects.delete(key);
-      this.entries.push(entry);
+      this.events.push(event);
     }
-    if (this.entries.length > 2 * this.capacity) this.entries = this.entries.slice(-this.capacity);
+    if (this.events.length > 2 * this.capacity) this.events = this.events.slice(-this.capacity);
     for (const listener of this.listeners) listener();
   }
 
   /** What happened after `version`; undefined if that is not a point in the history that is kept. */
   since(version: number): WatchCacheEvent[] | undefined {
     const count = (this.latest - version) / 2;
-    if (!Number.isInteger(count) || count < 0 || count > this.entries.length) return undefined;
-    return this.entries.slice(this.entries.length - count);
+    if (!Number.isInteger(count) || count < 0 || count > this.events.length) return undefined;
+    return this.events.slice(this.events.length - count);
   }
 
   /** Returns the function that unsubscribes. */

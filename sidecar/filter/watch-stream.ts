@@ -43,8 +43,8 @@ export class WatchStream {
     const from = this.cursor ?? this.startingPoint();
     this.cursor = watchCache.version;
     if (from === "state") return this.initialEvents();
-    const entries = watchCache.since(from);
-    if (entries) return entries.flatMap((entry) => this.eventOf(entry) ?? []);
+    const events = watchCache.since(from);
+    if (events) return events.flatMap((event) => this.eventOf(event) ?? []);
     this.isOver = true;
     return stateThenGone(watchCache.list().filter(this.matches), watchCache.version + 1);
   }

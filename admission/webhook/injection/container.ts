@@ -57,7 +57,7 @@ export function addSidecar(
 ): Required<Pick<FullContainer, "args" | "env" | "volumeMounts">> & FullContainer {
   const { spec } = pod;
   const controller = spec.containers.find(({ name }) => name === process.container.name);
-  const told = {
+  const variables = {
     [VARIABLES.podLabels]: JSON.stringify(pod.metadata.labels ?? {}),
     [VARIABLES.controller]: process.controller.id,
     [VARIABLES.controllerImage]: process.container.image ?? "",
@@ -81,7 +81,7 @@ export function addSidecar(
     env: [
       { name: "NEARHOP_NODE", valueFrom: { fieldRef: { fieldPath: "spec.nodeName" } } },
       { name: VARIABLES.podName, valueFrom: { fieldRef: { fieldPath: "metadata.name" } } },
-      ...Object.entries(told).map(([name, value]) => ({ name, value: literal(value) })),
+      ...Object.entries(variables).map(([name, value]) => ({ name, value: literal(value) })),
       // Where the controller is pointed at the API server itself, the sidecar takes the same way.
       ...(controller?.env ?? []).filter(({ name }) => isApiVariable(name)),
     ],

@@ -1,15 +1,12 @@
 import { abbreviated } from "../../../util/collections.js";
 import type { Reason } from "../../../routing/plan/reasons.js";
+import { percent } from "../../text.js";
 import type { Forecast } from "./forecast.js";
 
 // Half as much again is past the headroom that an autoscaler usually keeps.
 const OVERLOAD_FACTOR = 1.5;
 // Shares are sums of fractions.
 const ROUNDING = 1e-9;
-
-export function percent(share: number): string {
-  return `${Math.round(share * 100)}%`;
-}
 
 /** What locality costs this route, or fails to bring it. */
 export function warningsOn(forecast: Forecast, isFinding: boolean, advisesFilter: boolean): Reason[] {

@@ -35,11 +35,13 @@ const GIGABYTE = 1e9;
 
 const rounded = (value: number, digits = 4): number => Math.round(value * 10 ** digits) / 10 ** digits + 0;
 
-function savingOf(
+function trafficEstimate(
+  bytes: number,
   savedBytes: number,
   pricePerGb: number | undefined,
-): Pick<RouteEstimate, "savedBytes" | "saving"> {
+): Partial<RouteEstimate> {
   return {
+    bytes: rounded(bytes, 0),
     savedBytes: rounded(savedBytes, 0),
     saving: pricePerGb === undefined ? undefined : rounded((savedBytes / GIGABYTE) * pricePerGb, 2),
   };
@@ -53,18 +55,13 @@ export function estimateOf(
     now: rounded(now[key]),
     after: rounded(after[key]),
   });
-  const shares = {
+  return {
     leavesNode: change("leavesNode"),
     leavesZone: change("leavesZone"),
     busiestPod: change("busiestPod"),
+    ...(bytes !== undefined &&
+      trafficEstimate(bytes, bytes * (now.leavesZone - after.leavesZone), pricePerGb)),
   };
-  return bytes === undefined
-    ? shares
-    : {
-        ...shares,
-        bytes: rounded(bytes, 0),
-        ...savingOf(bytes * (now.leavesZone - after.leavesZone), pricePerGb),
-      };
 }
 
 export function totalOf(all: Weighed[], pricePerGb: number | undefined): TotalEstimate | undefined {
@@ -75,6 +72,7 @@ export function totalOf(all: Weighed[], pricePerGb: number | undefined): TotalEs
   const sum = (read: (forecast: Forecast) => number): number =>
     counted.reduce((total, each) => total + weightOf(each) * read(each.forecast), 0);
   const weight = sum(() => 1);
+  const savedBytes = sum(({ now, after }) => now.leavesZone - after.leavesZone);
   const change = (key: "leavesNode" | "leavesZone"): NowAndAfter => ({
     now: rounded(sum(({ now }) => now[key]) / weight),
     after: rounded(sum(({ after }) => after[key]) / weight),
@@ -92,13 +90,7 @@ export function totalOf(all: Weighed[], pricePerGb: number | undefined): TotalEs
     weighedBy: measured.length > 0 ? "bytes" : "routes",
     leavesNode: change("leavesNode"),
     leavesZone: change("leavesZone"),
-    ...(measured.length > 0 && {
-      bytes: rounded(weight, 0),
-      ...savingOf(
-        sum(({ now, after }) => now.leavesZone - after.leavesZone),
-        pricePerGb,
-      ),
-    }),
+    ...(measured.length > 0 && trafficEstimate(weight, savedBytes, pricePerGb)),
     flows: { now: flows("now"), after: flows("after") },
   };
 }

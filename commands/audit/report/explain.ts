@@ -1,7 +1,7 @@
 // `nearhop audit NAME`: one route, step by step.
 import type { Route } from "../../../routing/plan/resolve.js";
 import { classNamesOf, isDefaultClass } from "../../../routing/discovery/classes.js";
-import { abbreviated, uniqueBy } from "../../../util/collections.js";
+import { abbreviated } from "../../../util/collections.js";
 import { classOf } from "../../../routing/discovery/custom-routes.js";
 import { isReady } from "../../../routing/topology/endpoint-choice.js";
 import { identityOf } from "../../../routing/objects/objects.js";
@@ -15,7 +15,7 @@ import { plural } from "../../io.js";
 import type { Paint } from "../../colours.js";
 import { ReportView, sentenceOf } from "./report-view.js";
 import type { Report, ReportedRoute } from "./report.js";
-import { wrap } from "../../text.js";
+import { labelled, wrap } from "../../text.js";
 
 /** `planned` and the report's routes are in the same order. */
 export function renderExplanation(
@@ -28,7 +28,7 @@ export function renderExplanation(
   const blocks = report.routes.map((reported, index) => {
     const route = planned[index]?.route;
     const lines = (route ? stepsOf(route, reported, reportView, view) : []).flatMap(([label, texts], step) =>
-      texts.flatMap((text, each) => wrap((each === 0 ? `${step + 1}. ${label}` : "").padEnd(18), text)),
+      labelled(`${step + 1}. ${label}`.padEnd(18), texts),
     );
     return [
       ...wrap("", reportView.rowOf(reported).title).map((line) => paint("bold", line)),
@@ -133,11 +133,8 @@ function describeHints({ backend }: Route, view: ClusterView): string {
 }
 
 function describeServiceProxy(view: ClusterView): string {
-  const names = uniqueBy(
-    [...view.list("DaemonSet")].flatMap((daemonSet) => serviceProxyIn(daemonSet) ?? []),
-    (name) => name,
-  );
-  return names.length > 0
-    ? `Found ${names.sort().join(" and ")}.`
+  const names = new Set([...view.list("DaemonSet")].flatMap((daemonSet) => serviceProxyIn(daemonSet) ?? []));
+  return names.size > 0
+    ? `Found ${[...names].sort().join(" and ")}.`
     : "None was found among the DaemonSets, so kube-proxy is assumed.";
 }

@@ -1,7 +1,8 @@
 // The report in words, as plain text. Each format lays it out and escapes it in its own way.
 import { groupBy, uniqueBy } from "../../../util/collections.js";
+import type { NamespacedName } from "../../../routing/objects/objects.js";
 import { describeEdit, type Edit } from "../../../routing/plan/edits.js";
-import { percent } from "../forecast/warnings.js";
+import { percent } from "../../text.js";
 import { traitsOf, type ReasonCategory } from "../../../routing/plan/reasons.js";
 import { FINDINGS, VERDICTS } from "../../../routing/plan/verdict.js";
 import { plural } from "../../io.js";
@@ -40,16 +41,16 @@ function statementOf({ code, message }: ReportedReason): string {
   return code === "dials-pods" ? message : `${message} [${code}]`;
 }
 
-export function nameOf({
-  kind,
-  namespace,
-  name,
-}: Pick<Edit, "namespace" | "name"> & { kind: string }): string {
+export function nameOf({ kind, namespace, name }: NamespacedName & { kind: string }): string {
   return `${kind} ${namespace}/${name}`;
 }
 
-export function targetOf({ service, serviceNamespace, port, controller }: ReportedRoute): string {
+export function describeBackend({ service, serviceNamespace, port, controller }: ReportedRoute): string {
   return `→ ${serviceNamespace ? `${serviceNamespace}/` : ""}${service}:${port} (${controller ?? "controller unknown"})`;
+}
+
+function instructionFor(edit: Edit): string {
+  return `On ${nameOf(edit)}, ${describeEdit(edit)}`;
 }
 
 export function changeOf({ now, after }: NowAndAfter): string {
@@ -65,7 +66,7 @@ export function volume(bytes: number): string {
   return `${Number((bytes / size).toPrecision(3))} ${unit}`;
 }
 
-function savingOf({ savedBytes, saving }: Pick<RouteEstimate, "savedBytes" | "saving">): string[] {
+function describeSaving({ savedBytes, saving }: Pick<RouteEstimate, "savedBytes" | "saving">): string[] {
   if (savedBytes === undefined) return [];
   if (savedBytes === 0) return ["No saving: as much traffic would cross zones as now."];
   const less = `${volume(savedBytes)} less across zones`;
@@ -78,7 +79,7 @@ function gainOf({ reasons, forecast, rank }: ReportedRoute): string[] {
   const shares = `Estimate: ${changeOf(leavesZone)} leave the zone, ${changeOf(leavesNode)} the node; busiest pod ${changeOf(busiestPod)}.`;
   const noGain = reasons.find(isIn("gain"));
   if (noGain) return [`Nothing. ${noGain.message}`, shares];
-  return rank ? [...savingOf(forecast), shares] : [shares];
+  return rank ? [...describeSaving(forecast), shares] : [shares];
 }
 
 /** Leaves out advice with which an earlier piece already ends. */
@@ -129,11 +130,21 @@ export class ReportView {
     if (!this.findings.some(({ forecast }) => forecast)) return [headline, now];
     if (leavesZone.now === leavesZone.after && leavesNode.now === leavesNode.after)
       return [headline, now, "By this estimate, fixing the findings would gain nothing."];
-    return [headline, now, `With every finding fixed: ${shares("after")}`, ...savingOf(estimate)];
+    return [headline, now, `With every finding fixed: ${shares("after")}`, ...describeSaving(estimate)];
   }
 
   get skipped(): string[] {
     return this.report.skipped.map((object) => `${nameOf(object)}: ${object.message}`);
+  }
+
+  get sidecars(): string[] {
+    return this.report.sidecars.map((sidecar) => `${nameOf(sidecar)}: ${sentenceOf(sidecar.reason)}`);
+  }
+
+  /** The edits that no route's row shows. */
+  get otherEdits(): string[] {
+    const shown = new Set(this.report.routes.flatMap((route) => this.editsFor(route)));
+    return this.report.edits.filter((edit) => !shown.has(edit)).map(instructionFor);
   }
 
   /** The remarks that hold for many routes, each once. */
@@ -142,7 +153,7 @@ export class ReportView {
     return uniqueBy(general, ({ message }) => message).map(sentenceOf);
   }
 
-  editsFor(route: ReportedRoute): Edit[] {
+  private editsFor(route: ReportedRoute): Edit[] {
     const service = {
       kind: "Service",
       namespace: route.serviceNamespace ?? route.namespace,
@@ -168,14 +179,14 @@ export class ReportView {
     const { reasons } = route;
     const causes = reasons.filter(isIn("blocker", "trade-off", "cause", "mistake", "injection"));
     const costs = reasons.filter(isIn("controller-cost", "cost"));
-    const edits = this.editsFor(route).map((edit) => `On ${nameOf(edit)}, ${describeEdit(edit)}`);
+    const edits = this.editsFor(route).map(instructionFor);
     const actions = causes.flatMap(({ code, action }) =>
       action && !(traitsOf(code).isFixedByEdits && edits.length > 0) ? action : [],
     );
     const remedies = costs.flatMap(({ action }) => action ?? []);
     return {
       route,
-      title: `${nameOf(route)} ${targetOf(route)}`,
+      title: `${nameOf(route)} ${describeBackend(route)}`,
       why: causes.map(statementOf),
       gain: gainOf(route),
       cost: costs.map(statementOf),

@@ -1,9 +1,8 @@
-import { describeEdit } from "../../../routing/plan/edits.js";
 import { plural } from "../../io.js";
 import type { Paint } from "../../colours.js";
-import { ReportView, isQuiet, nameOf, sentenceOf, type RouteRow } from "./report-view.js";
+import { ReportView, isQuiet, type RouteRow } from "./report-view.js";
 import type { Report } from "./report.js";
-import { wrap } from "../../text.js";
+import { labelled, wrap } from "../../text.js";
 
 /** `top` bounds each list; 0 shows all. */
 export function renderTable(report: Report, top: number, paint: Paint): string {
@@ -15,10 +14,11 @@ export function renderTable(report: Report, top: number, paint: Paint): string {
       : [];
   const section = (title: string, lines: string[]): string[] =>
     lines.length > 0 ? ["", paint("bold", title), ...lines] : [];
+  const list = (title: string, items: string[], rest: string[] = []): string[] =>
+    section(title, [...items.flatMap((item) => wrap("  - ", item)), ...rest]);
   const [findings, others] = [first(reportView.findings), first(reportView.others)];
   const rows = reportView.rowsOf([...findings, ...others]);
-  const covered = new Set(report.routes.flatMap((route) => reportView.editsFor(route)));
-  const otherEdits = report.edits.filter((edit) => !covered.has(edit));
+  const { skipped, otherEdits } = reportView;
   const lines = [
     ...reportView.summary.flatMap((line) => wrap("", line)),
     ...section("Findings, those that matter most first", [
@@ -33,22 +33,13 @@ export function renderTable(report: Report, top: number, paint: Paint): string {
       }),
       ...more(reportView.others, "route"),
     ]),
-    ...section("Not audited", [
-      ...first(reportView.skipped).flatMap((line) => wrap("  - ", line)),
-      ...more(reportView.skipped, "object"),
-    ]),
+    ...list("Not audited", first(skipped), more(skipped, "object")),
     ...section("Other edits", [
-      ...first(otherEdits).flatMap((edit) => wrap("  ", `On ${nameOf(edit)}, ${describeEdit(edit)}`)),
+      ...first(otherEdits).flatMap((edit) => wrap("  ", edit)),
       ...more(otherEdits, "edit"),
     ]),
-    ...section(
-      "Sidecars",
-      report.sidecars.flatMap((sidecar) => wrap("  - ", `${nameOf(sidecar)}: ${sentenceOf(sidecar.reason)}`)),
-    ),
-    ...section(
-      "Notes",
-      reportView.notesOn([...findings, ...others]).flatMap((note) => wrap("  - ", note)),
-    ),
+    ...list("Sidecars", reportView.sidecars),
+    ...list("Notes", reportView.notesOn([...findings, ...others])),
     ...(findings.length > 0
       ? ["", "`nearhop audit NAME` explains one route. `nearhop fix` shows the edits as a diff."]
       : []),
@@ -64,14 +55,12 @@ function headingLines({ route: { rank, verdict }, title }: RouteRow, paint: Pain
 
 function rowLines(row: RouteRow, paint: Paint): string[] {
   const { route, why, gain, cost, todo } = row;
-  const labelled = (label: string, texts: string[]): string[] =>
-    texts.flatMap((text, index) => wrap(`    ${(index === 0 ? label : "").padEnd(6)}`, text));
   return [
     "",
     ...headingLines(row, paint),
-    ...labelled("Why", why),
-    ...labelled("Gain", route.rank ? gain : []),
-    ...labelled("Cost", cost),
-    ...labelled("Do", todo),
+    ...labelled("    Why   ", why),
+    ...labelled("    Gain  ", route.rank ? gain : []),
+    ...labelled("    Cost  ", cost),
+    ...labelled("    Do    ", todo),
   ];
 }

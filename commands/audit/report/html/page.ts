@@ -1,12 +1,10 @@
 import { createHash } from "node:crypto";
-import { percent } from "../../forecast/warnings.js";
+import { percent } from "../../../text.js";
 import {
   changeOf,
   ReportView,
   money,
-  nameOf,
-  sentenceOf,
-  targetOf,
+  describeBackend,
   VERDICT_ORDER,
   volume,
   type RouteRow,
@@ -36,10 +34,7 @@ ${listOf(
 ${report.estimate && picturesOf(report.estimate)}
 ${tableOf(reportView)}
 ${listOf("Not audited", reportView.skipped)}
-${listOf(
-  "Sidecars",
-  report.sidecars.map((sidecar) => `${nameOf(sidecar)}: ${sentenceOf(sidecar.reason)}`),
-)}
+${listOf("Sidecars", reportView.sidecars)}
 ${listOf("Notes", reportView.notesOn(report.routes))}
 <script>${new Markup(SCRIPT)}</script></body></html>
 `;
@@ -100,7 +95,7 @@ function rowOf({ route, why, gain, cost, todo }: RouteRow, total: TotalEstimate 
   // The figures have columns of their own, which leaves only the news that there is no gain.
   const noGain = reasons.some(({ code }) => code === "no-gain") ? gain.slice(0, 1) : [];
   return markup`<tr data-verdict="${verdict}">${number(rank, rank)}<td><span class="verdict ${verdict}">${verdict}</span></td>
-<td class="text"><b>${namespace}/${name}</b> <div class="soft">${kind} ${targetOf(route)}</div></td>${figures}
+<td class="text"><b>${namespace}/${name}</b> <div class="soft">${kind} ${describeBackend(route)}</div></td>${figures}
 <td class="text wide"><dl>${detail("Why", why)}${detail("Gain", noGain)}${detail("Cost", cost)}${detail("Do", todo)}</dl></td></tr>
 `;
 }

@@ -1,7 +1,7 @@
 // Traffic from the controllers' zones, on the left, to the backends' zones, on the right.
 import { sortedBy } from "../../../../util/collections.js";
 import { NO_ZONE, type Flow } from "../../forecast/spread.js";
-import { percent } from "../../forecast/warnings.js";
+import { percent } from "../../../text.js";
 import { markup, type Markup } from "./markup.js";
 
 // In the picture's own units. All traffic together is FULL high.
