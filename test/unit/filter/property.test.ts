@@ -7,7 +7,7 @@ import type { ApiClient } from "../../../kube/client/client.js";
 import { ObjectCache } from "../../../kube/cache.js";
 import type { KnownObject } from "../../../routing/objects/kinds.js";
 import type { EndpointSlice } from "../../../routing/objects/objects.js";
-import { clientNodeIn } from "../../../routing/objects/view.js";
+import { clientNodeIn } from "../../../routing/topology/data-path.js";
 import { FilterApi } from "../../../sidecar/filter/api.js";
 import { Passthrough } from "../../../sidecar/filter/passthrough.js";
 import { Cacher } from "../../../sidecar/filter/cacher.js";
