@@ -1,8 +1,7 @@
 import { getOrAdd } from "../util/collections.js";
 import { ControllerDiscovery, DISCOVERY_KINDS } from "../routing/discovery/controller-discovery.js";
-import { SERVICE_NAME_LABEL } from "../routing/objects/keys.js";
 import type { Kind, KnownObject, ObjectOfKind } from "../routing/objects/kinds.js";
-import { namespaceOf, type EndpointSlice } from "../routing/objects/objects.js";
+import { namespaceOf, serviceKeyOf, type EndpointSlice } from "../routing/objects/objects.js";
 import { backendsOf, hostsOf, isRouteObject, type RouteObject } from "../routing/routes/index.js";
 import type { ClusterView } from "../routing/objects/view.js";
 
@@ -85,10 +84,7 @@ export class ObjectCache implements ClusterView {
 
   private index(change: "add" | "delete", object: KnownObject): void {
     if (DISCOVERY_KINDS.includes(object.kind)) this.discovered = undefined;
-    if (object.kind === "EndpointSlice") {
-      const service = object.metadata.labels?.[SERVICE_NAME_LABEL];
-      if (service) this.slices.update(change, `${namespaceOf(object)}/${service}`, object);
-    }
+    if (object.kind === "EndpointSlice") this.slices.update(change, serviceKeyOf(object) ?? "", object);
     if (isRouteObject(object)) {
       for (const host of hostsOf(object)) this.hosts.update(change, host, object);
       for (const { namespace, service } of backendsOf(object)) {

@@ -20,8 +20,9 @@ async function namespacesHolding(client: ApiClient, resource: Resource, name: st
   return [...new Set(found.flatMap(({ metadata }) => metadata.namespace ?? []))];
 }
 
-/** Where a server runs or ran, by the Lease or the pause that it left. */
-export async function findServerNamespaces(client: ApiClient): Promise<string[]> {
+/** The one that is `named`, or else where a server runs or ran, by the Lease or the pause that it left. */
+export async function findServerNamespaces(client: ApiClient, named?: string): Promise<string[]> {
+  if (named) return [named];
   const found = [
     ...(await namespacesHolding(client, LEASES, LEASE_NAME)),
     ...(await namespacesHolding(client, RESOURCES.ConfigMap, PAUSE_CONFIG_MAP)),

@@ -1,6 +1,6 @@
-import { WORKLOAD_KINDS } from "../routing/discovery/controller-pods.js";
+import { workloadsIn } from "../routing/discovery/controller-pods.js";
 import type { Kind, KnownObject } from "../routing/objects/kinds.js";
-import type { ConfigMap, Workload } from "../routing/objects/objects.js";
+import type { ConfigMap } from "../routing/objects/objects.js";
 import { SIDECAR_LABEL } from "../routing/plan/sidecars/modes.js";
 import { podOf } from "../routing/plan/sidecars/workloads.js";
 import type { ApiClient } from "./client/client.js";
@@ -58,10 +58,7 @@ export async function takeSnapshot(client: ApiClient, options: SnapshotOptions):
   for (const kind of options.required) refusals.push(await read(kind));
   refusals.push(...(await Promise.all((options.optional ?? []).map(read))));
   // Only a pod that asks for the proxy sidecar is judged by NetworkPolicies.
-  const hosts = [
-    ...cache.list("Pod"),
-    ...WORKLOAD_KINDS.flatMap((kind): Workload[] => [...cache.list(kind)]),
-  ];
+  const hosts = [...cache.list("Pod"), ...workloadsIn(cache)];
   if (hosts.some((host) => podOf(host).metadata.labels?.[SIDECAR_LABEL] === "proxy"))
     refusals.push(...(await Promise.all(PLAN_KINDS.proxy.map(read))));
   await readConfigMaps(client, cache);

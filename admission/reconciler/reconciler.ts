@@ -7,7 +7,7 @@ import { writeEdit, type EventText } from "../../kube/writes.js";
 import { describeEdit, type Edit, type IngressOrService } from "../../routing/plan/edits.js";
 import type { KnownObject } from "../../routing/objects/kinds.js";
 import { identityOf } from "../../routing/objects/objects.js";
-import { plan, type Plan, type PlannedRoute } from "../../routing/plan/plan.js";
+import { plan, routesConcerning, type Plan, type PlannedRoute } from "../../routing/plan/plan.js";
 import type { Scope } from "../../routing/plan/scope.js";
 import { VERDICTS, type Verdict } from "../../routing/plan/verdict.js";
 import type { ClusterState } from "../cluster-state.js";
@@ -173,14 +173,8 @@ export class Reconciler {
     this.metrics.countEdit("reconciler", edit);
     const event = eventFor(edit, object, routes);
     this.log.info({ kind, namespace, name, change: event.message }, "patched");
-    const subject = {
-      apiVersion: RESOURCES[kind].apiVersion,
-      kind,
-      namespace,
-      name,
-      uid: object.metadata.uid,
-    };
-    this.cluster.recordEvent(subject, event);
+    const { apiVersion } = RESOURCES[kind];
+    this.cluster.recordEvent({ apiVersion, kind, namespace, name, uid: object.metadata.uid }, event);
   }
 
   private forget(object: KnownObject): void {
@@ -192,9 +186,7 @@ export class Reconciler {
 
 function eventFor(edit: Edit, object: IngressOrService, routes: PlannedRoute[]): EventText {
   const purpose = purposeOf(edit);
-  const own = routes.filter(
-    ({ route }) => route.object === object || (!route.unknown && route.service.live === object),
-  );
+  const own = routesConcerning(object, routes);
   const telling = own.find(({ verdict }) => verdict !== "no-topology") ?? own[0];
   const reason = telling?.reasons[0];
   const why = reason ? ` (${reason.code}: ${reason.message})` : "";

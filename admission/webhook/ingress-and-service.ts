@@ -9,7 +9,7 @@ import { MANAGED } from "../../routing/objects/keys.js";
 import { localityOf } from "../../routing/topology/locality.js";
 import { formatMark, ownEditsOf } from "../../routing/plan/mark.js";
 import { annotationOf, identityOf, namespaceOf, type Service } from "../../routing/objects/objects.js";
-import { plan, type PlannedRoute } from "../../routing/plan/plan.js";
+import { plan, routesConcerning, type PlannedRoute } from "../../routing/plan/plan.js";
 import { traitsOf, type Reason } from "../../routing/plan/reasons.js";
 import { backendsOf } from "../../routing/routes/index.js";
 import { scopeAround } from "../../routing/plan/scope.js";
@@ -40,9 +40,7 @@ export async function reviewIngressOrService(
   const edit = edits.find(
     (each) => each.kind === object.kind && each.namespace === name.namespace && each.name === name.name,
   );
-  const own = routes.filter(
-    ({ route }) => route.object === object || (!route.unknown && route.service.live === object),
-  );
+  const own = routesConcerning(object, routes);
   if (!request.dryRun) metrics.countReview(edit, own);
   return { edited: edit ? applyEdit(sent, edit) : sent, warnings: warningsFor(object, edit, own) };
 }

@@ -70,7 +70,7 @@ const KEEPS_CHANGING =
   "It keeps changing. A GitOps tool, or a server with another --default-policy, may be taking the edit back.";
 
 async function checkNotPaused(client: ApiClient, serverNamespace: string | undefined): Promise<void> {
-  for (const namespace of serverNamespace ? [serverNamespace] : await findServerNamespaces(client)) {
+  for (const namespace of await findServerNamespaces(client, serverNamespace)) {
     const isPaused = await isPausedIn(client, namespace).catch((error: unknown) => {
       if (!hasStatus(error, 403)) throw error;
       throw new UserError(`Whether nearhop is paused cannot be told. ${(error as Error).message}`);

@@ -9,16 +9,9 @@ interface ResumeFlags extends ClusterFlags {
 
 export function resume(flags: ResumeFlags, io: Io): Promise<CommandResult> {
   return withClient(flags, async (client): Promise<CommandResult> => {
-    for (const namespace of flags.serverNamespace
-      ? [flags.serverNamespace]
-      : await findServerNamespaces(client)) {
-      const wasPaused = await endPause(client, namespace);
-      tell(
-        io,
-        wasPaused
-          ? `Resumed nearhop in namespace ${namespace}.`
-          : `nearhop in namespace ${namespace} was not paused.`,
-      );
+    for (const namespace of await findServerNamespaces(client, flags.serverNamespace)) {
+      const subject = `nearhop in namespace ${namespace}`;
+      tell(io, (await endPause(client, namespace)) ? `Resumed ${subject}.` : `${subject} was not paused.`);
     }
     return "ok";
   });

@@ -47,7 +47,7 @@ export function revert(flags: RevertFlags, io: Io): Promise<CommandResult> {
 /** Returns the namespaces that hold a pause. */
 async function pauseServers(client: ApiClient, { serverNamespace }: RevertFlags, io: Io): Promise<string[]> {
   const paused: string[] = [];
-  for (const namespace of serverNamespace ? [serverNamespace] : await findServerNamespaces(client)) {
+  for (const namespace of await findServerNamespaces(client, serverNamespace)) {
     if (await pause(client, namespace)) paused.push(namespace);
     const message = paused.includes(namespace)
       ? `Paused by ConfigMap ${namespace}/${PAUSE_CONFIG_MAP}; \`nearhop resume\` ends the pause.`

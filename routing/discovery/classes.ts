@@ -47,11 +47,11 @@ export function takesClass(classSelector: ClassSelector, ingressClass: IngressCl
   }
 }
 
-/** Whether a controller that owns the class named in `place` serves the Ingress, given what the other place says. */
+/** Whether a controller that owns the class named in `place` serves the Ingress. */
 export function prevails(
   classSelector: ClassSelector,
   place: keyof ClassNames,
-  other: "absent" | "own" | "foreign",
+  isOtherForeign: boolean,
 ): boolean {
   switch (classSelector.precedence) {
     case "field-only":
@@ -61,8 +61,8 @@ export function prevails(
     case "either":
       return true;
     case "both":
-      return other !== "foreign";
+      return !isOtherForeign;
     default:
-      return other !== "foreign" || classSelector.precedence === place;
+      return !isOtherForeign || classSelector.precedence === place;
   }
 }

@@ -59,17 +59,8 @@ function processOf(
   const version = readsIngresses(controller, container) ? versionOf(container.image ?? "") : undefined;
   const overrides = controller.classSelectorFor?.(flags, version);
   const classSelector = { ...controller.classSelector, ...overrides };
-  return {
-    controller,
-    workload,
-    container,
-    args,
-    flags,
-    version,
-    classSelector,
-    forwards,
-    isActive: overrides !== null,
-  };
+  const isActive = overrides !== null;
+  return { controller, workload, container, args, flags, version, classSelector, forwards, isActive };
 }
 
 export function processesOf(workload: Pod | Workload): ControllerProcess[] {
@@ -109,14 +100,16 @@ export function withReaderSettings(
   return { ...process, args, flags, version, classSelector };
 }
 
-/** Every pod that has not ended, and every workload, that holds a controller. */
+export function unfinishedPodsIn(view: ClusterView): Pod[] {
+  return [...view.list("Pod")].filter(({ status }) => !["Succeeded", "Failed"].includes(status?.phase ?? ""));
+}
+
+export function workloadsIn(view: ClusterView): Workload[] {
+  return WORKLOAD_KINDS.flatMap((kind): Workload[] => [...view.list(kind)]);
+}
+
 export function findControllerProcesses(view: ClusterView): ControllerProcess[] {
-  const pods = [...view.list("Pod")].filter(
-    ({ status }) => status?.phase !== "Succeeded" && status?.phase !== "Failed",
-  );
-  const workloads = WORKLOAD_KINDS.flatMap((kind): Workload[] => [...view.list(kind)]);
-  const processes = sortedBy([...pods, ...workloads].flatMap(processesOf), ({ workload }) =>
-    identityOf(workload),
-  );
+  const found = [...unfinishedPodsIn(view), ...workloadsIn(view)].flatMap(processesOf);
+  const processes = sortedBy(found, ({ workload }) => identityOf(workload));
   return processes.map((process) => withReaderSettings(process, processes));
 }

@@ -1,9 +1,13 @@
 // Which controller serves a route object that is no Ingress.
 import { answersTo } from "./classes.js";
-import { groupBy } from "../../util/collections.js";
 import type { Controller } from "../controllers/controller.js";
 import { CONTROLLERS, variantOf } from "../controllers/index.js";
-import type { Detection, DiscoveredControllers, ControllerCandidate, SameController } from "./ingresses.js";
+import {
+  detectionAmong,
+  type ControllerCandidate,
+  type Detection,
+  type DiscoveredControllers,
+} from "./ingresses.js";
 import { CONTROLLER } from "../objects/keys.js";
 import { annotationOf, type Ingress, type NamespacedName } from "../objects/objects.js";
 import { gatewaysOf, isGatewayRoute } from "../routes/gateway.js";
@@ -39,21 +43,8 @@ export function detectCustomController(
     ? gatewaysOf(object).map((gateway) => candidatesForGateway(gateway, discovered, view))
     : [candidatesForOwnKind(object, discovered)];
   const matched = results.flatMap((result) => (typeof result === "string" ? [] : result));
-  const candidates = [...groupBy(matched, ({ controller }) => controller).values()] as SameController[];
-  const [only, another] = candidates;
-  if (!only) {
-    const message = results.find((result) => typeof result === "string") ?? "It is attached to no Gateway.";
-    return { failure: { code: "controller-unknown", message }, candidates };
-  }
-  if (!another) return { matched: only };
-  const ids = candidates.map(([{ controller }]) => controller.id).sort();
-  return {
-    failure: {
-      code: "controller-ambiguous",
-      message: `${ids.join(" and ")} each serve it, through different Gateways.`,
-    },
-    candidates,
-  };
+  const whyNone = results.find((result) => typeof result === "string") ?? "It is attached to no Gateway.";
+  return detectionAmong(matched, "it, through different Gateways", whyNone);
 }
 
 /** The candidates, or a sentence on why there are none. */

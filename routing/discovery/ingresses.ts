@@ -54,23 +54,23 @@ export function detectController(ingress: Ingress, discovered: DiscoveredControl
   const matched = isClassless
     ? candidatesForClassless(ingress, discovered)
     : candidatesForNames(names, ingress, discovered);
-  const [first, ...rest] = matched;
   const subject = isClassless ? "an Ingress without a class" : describeNames(names);
-  if (!first) {
-    const override = annotationOf(discovered.classes.get(names.field ?? names.annotation ?? ""), CONTROLLER);
-    const message =
-      override !== undefined && !controllerById(override)
-        ? `${CONTROLLER} on the IngressClass is ${JSON.stringify(override)}, which is not a controller id.`
-        : `No known controller serves ${subject}.`;
-    return { failure: { code: "controller-unknown", message }, candidates: [] };
-  }
+  const override = annotationOf(discovered.classes.get(names.field ?? names.annotation ?? ""), CONTROLLER);
+  const whyNone =
+    override !== undefined && !controllerById(override)
+      ? `${CONTROLLER} on the IngressClass is ${JSON.stringify(override)}, which is not a controller id.`
+      : `No known controller serves ${subject}.`;
+  return detectionAmong(matched, subject, whyNone);
+}
+
+export function detectionAmong(matched: ControllerCandidate[], subject: string, whyNone: string): Detection {
   const candidates = [...groupBy(matched, ({ controller }) => controller).values()] as SameController[];
-  const ids = candidates.map(([{ controller }]) => controller.id);
-  if (ids.length === 1) return { matched: [first, ...rest] };
-  return {
-    failure: { code: "controller-ambiguous", message: `${ids.sort().join(" and ")} each serve ${subject}.` },
-    candidates,
-  };
+  const [only, another] = candidates;
+  if (!only) return { failure: { code: "controller-unknown", message: whyNone }, candidates };
+  if (!another) return { matched: only };
+  const ids = candidates.map(([{ controller }]) => controller.id).sort();
+  const message = `${ids.join(" and ")} each serve ${subject}.`;
+  return { failure: { code: "controller-ambiguous", message }, candidates };
 }
 
 function describeNames({ field, annotation }: ClassNames): string {
@@ -99,12 +99,8 @@ function candidatesForNames(
     others?: ControllerCandidate[],
   ): ControllerCandidate[] =>
     (own ?? []).filter(({ controller, classSelector }) => {
-      if (!others) return prevails(classSelector, place, "absent");
-      return prevails(
-        classSelector,
-        place,
-        others.some((other) => other.controller === controller) ? "own" : "foreign",
-      );
+      const isOwn = others?.some((other) => other.controller === controller);
+      return prevails(classSelector, place, isOwn === false);
     });
   return [...serving("field", byField, byAnnotation), ...serving("annotation", byAnnotation, byField)];
 }

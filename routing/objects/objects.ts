@@ -19,7 +19,6 @@ const OWNER_REFERENCE = fields(
   { apiVersion: string, kind: string, name: string, uid: string, controller: boolean },
   ["kind", "name"],
 );
-export type OwnerReference = v.InferOutput<typeof OWNER_REFERENCE>;
 
 const MANAGED_FIELDS_ENTRY = fields({
   manager: string,
@@ -33,7 +32,6 @@ const METADATA_FIELDS = {
   uid: string,
   resourceVersion: string,
   creationTimestamp: v.nullable(string),
-  deletionTimestamp: string,
   labels: stringMap,
   annotations: stringMap,
   ownerReferences: v.array(OWNER_REFERENCE),
@@ -58,7 +56,6 @@ const INGRESS_BACKEND = fields({
 export type IngressBackend = v.InferOutput<typeof INGRESS_BACKEND>;
 
 const INGRESS_PATH = fields({ path: string, pathType: string, backend: INGRESS_BACKEND }, ["backend"]);
-export type IngressPath = v.InferOutput<typeof INGRESS_PATH>;
 
 export const INGRESS = fields({
   spec: fields({
@@ -132,11 +129,7 @@ const CONTAINER = fields(
     command: strings,
     args: strings,
     env: v.array(fields({ name: string, value: string, valueFrom: VALUE_FROM }, ["name"])),
-    ports: v.array(
-      fields({ name: string, containerPort: integer, hostPort: integer, protocol: string }, [
-        "containerPort",
-      ]),
-    ),
+    ports: v.array(fields({ name: string, containerPort: integer, protocol: string }, ["containerPort"])),
   },
   ["name"],
 );

@@ -79,6 +79,13 @@ export function plan(
   };
 }
 
+/** The routes that this object has, or is the Service of. */
+export function routesConcerning(object: IngressOrService, routes: PlannedRoute[]): PlannedRoute[] {
+  return routes.filter(
+    ({ route }) => route.object === object || (!route.unknown && route.service.live === object),
+  );
+}
+
 function switchesFor(switched: KnownRoute[]): Map<IngressOrService, Record<string, string>> {
   const switches = new Map<IngressOrService, Record<string, string>>();
   for (const route of switched) {

@@ -24,20 +24,18 @@ export function listChoices(
     if (!isWanted(namespace, name) || isExternalName(service)) return [];
     return (service.spec?.ports ?? []).flatMap((port) => {
       const candidates = serviceEndpoints(view, service, port);
-      return nodes.map((node) => ({
-        namespace,
-        service: name,
-        port: port.port,
-        protocol: port.protocol ?? "TCP",
-        node,
-        addresses: [
-          ...new Set(
-            endpointsFor(AS_ASKED, service, candidates, clientNodeIn(view, node)).map(
-              ({ address }) => address,
-            ),
-          ),
-        ].sort(),
-      }));
+      return nodes.map((node) => {
+        const chosen = endpointsFor(AS_ASKED, service, candidates, clientNodeIn(view, node));
+        const addresses = [...new Set(chosen.map(({ address }) => address))].sort();
+        return {
+          namespace,
+          service: name,
+          port: port.port,
+          protocol: port.protocol ?? "TCP",
+          node,
+          addresses,
+        };
+      });
     });
   });
 }

@@ -1,7 +1,7 @@
 import { switchSettingOf } from "../../controllers/annotations.js";
 import type { Hazard, RouteContext } from "../../controllers/controller.js";
 import { withoutOwnEdits } from "../edits.js";
-import { hazardsOf } from "../hazards.js";
+import { hazardsOf, serviceHazards } from "../hazards.js";
 import type { ControllerInstance } from "../../discovery/instance.js";
 import { localityOf, type Locality } from "../../topology/locality.js";
 import { identityOf, namespaceOf, type Pod, type Service } from "../../objects/objects.js";
@@ -20,12 +20,12 @@ export interface SidecarContext {
   pod?: Pod;
 }
 
-/** One route, judged by one controller's rules. */
+/** One route, judged by the rules of one controller, if it has any. */
 export interface RouteUnder {
   object: RouteObject;
   backend: Backend;
   service: Service;
-  instance: ControllerInstance;
+  instance?: ControllerInstance;
 }
 
 export function localityIn({ view }: SidecarContext, service: Service): Locality {
@@ -43,23 +43,22 @@ export function policyIn(
   return policyFor(view, object ? [object, service] : [service], defaultPolicy);
 }
 
-function contextsOf(
-  { view }: SidecarContext,
-  { object, backend, service, instance }: RouteUnder,
-): RouteContext[] {
-  return instance.settings.map((settings) => ({ object, backend, service, settings, view }));
+function contextsOf({ view }: SidecarContext, { instance, ...route }: RouteUnder): RouteContext[] {
+  return instance?.settings.map((settings) => ({ ...route, settings, view })) ?? [];
 }
 
+/** Without a controller, those that hold for any. */
 export function unacceptedHazards(context: SidecarContext, route: RouteUnder): Hazard[] {
   const { codes } = acceptanceOf([route.object, route.service]);
-  return hazardsOf(route.instance.controller, contextsOf(context, route)).filter(
-    ({ code }) => !codes.includes(code),
-  );
+  const hazards = route.instance
+    ? hazardsOf(route.instance.controller, contextsOf(context, route))
+    : serviceHazards(route);
+  return hazards.filter(({ code }) => !codes.includes(code));
 }
 
 export function switchedOff(context: SidecarContext, route: RouteUnder): Reason | undefined {
   const setting = contextsOf(context, route)
-    .map((each) => switchSettingOf(route.instance.controller, each))
+    .map((each) => route.instance && switchSettingOf(route.instance.controller, each))
     .find((each) => each?.state === "off");
   return (
     setting && {

@@ -1,7 +1,6 @@
 // What the sidecars in a controller's pods do for a route, and which sidecar would help where there is none.
 import { ControllerDiscovery } from "../../discovery/controller-discovery.js";
 import type { ClusterView } from "../../objects/view.js";
-import type { Backend, RouteObject } from "../../routes/index.js";
 import { policyFor } from "../policy.js";
 import { sidecarInputOf, sidecarView, type SidecarInput } from "./input.js";
 import { getOrAdd, uniqueBy } from "../../../util/collections.js";
@@ -9,11 +8,11 @@ import type { ControllerProcess } from "../../discovery/controller-pods.js";
 import type { ControllerInstance } from "../../discovery/instance.js";
 import { identityOf, namespaceOf, type Pod, type Service } from "../../objects/objects.js";
 import { traitsOf, type Reason } from "../reasons.js";
-import type { SidecarContext } from "./context.js";
+import type { RouteUnder, SidecarContext } from "./context.js";
 import { eligibilityOf, filterRefusal, serviceAccountOf } from "./eligibility.js";
 import { whyUnfiltered } from "./filtering.js";
 import { ProxyRouteTable } from "./proxy-route-table.js";
-import { FRONT, pauseOf, SIDECAR_CONTAINER, SIDECAR_LABEL, sidecarIn, type Mode } from "./modes.js";
+import { FRONT, pauseOf, sidecarContainerOf, SIDECAR_LABEL, sidecarIn, type Mode } from "./modes.js";
 import { podOf, workloadNameOf } from "./workloads.js";
 
 /** Present when every pod of the controller has a sidecar. */
@@ -25,12 +24,7 @@ export interface SidecarEffect {
   skip?: Reason;
 }
 
-interface SidecarRoute {
-  object: RouteObject;
-  backend: Backend;
-  instance: ControllerInstance;
-  service: Service;
-}
+type SidecarRoute = Required<RouteUnder>;
 
 /** Answers as one sidecar would, by running its rules on its input. */
 class SidecarModel {
@@ -190,7 +184,7 @@ export class SidecarEffects {
 
 /** Equal for pods whose sidecars behave alike. */
 function sidecarKeyOf(pod: Pod): string {
-  const { args, env } = pod.spec?.initContainers?.find(({ name }) => name === SIDECAR_CONTAINER) ?? {};
+  const { args, env } = sidecarContainerOf(pod) ?? {};
   return JSON.stringify([args, env, args && namespaceOf(pod)]);
 }
 

@@ -1,10 +1,8 @@
 // Which Services the `filter` sidecar narrows.
-import { sortedBy, uniqueBy } from "../../../util/collections.js";
+import { sortedBy } from "../../../util/collections.js";
 import type { Hazard } from "../../controllers/controller.js";
-import { serviceHazards } from "../hazards.js";
 import { POLICY } from "../../objects/keys.js";
 import { annotationOf, identityOf, namespaceOf, type Service } from "../../objects/objects.js";
-import { acceptanceOf } from "../policy.js";
 import { traitsOf, type Reason } from "../reasons.js";
 import { backendsOf, type Backend, type RouteObject } from "../../routes/index.js";
 import { selects } from "../../objects/selectors.js";
@@ -69,14 +67,11 @@ function objectionTo(context: SidecarContext, service: Service, use: Use): Reaso
   const { refusal } = policyIn(context, service, use.object);
   if (refusal) return refusal;
   const serving = discovery.controllerFor(use.object).instance;
-  const off = serving && switchedOff(context, { ...use, service, instance: serving });
+  const off = switchedOff(context, { ...use, service, instance: serving });
   if (off) return off;
-
   // A class can be misjudged, so the pod's own controller is asked about every route too.
-  const instances = uniqueBy([...(serving ? [serving] : []), ...discovery.instancesIn(pod)], (each) => each);
-  const accepted = acceptanceOf([use.object, service]).codes;
-  return [
-    ...instances.flatMap((instance) => unacceptedHazards(context, { ...use, service, instance })),
-    ...serviceHazards({ ...use, service }).filter(({ code }) => !accepted.includes(code)),
-  ].find(needsEveryPod);
+  const instances = [...(serving ? [serving] : []), ...discovery.instancesIn(pod), undefined];
+  return instances
+    .flatMap((instance) => unacceptedHazards(context, { ...use, service, instance }))
+    .find(needsEveryPod);
 }

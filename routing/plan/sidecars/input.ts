@@ -7,7 +7,7 @@ import { namespaceOf, type Pod, type StringMap } from "../../objects/objects.js"
 import type { ClusterView } from "../../objects/view.js";
 import { CUSTOM_ROUTING_KINDS } from "../../routes/index.js";
 import { POLICIES, type Policy } from "../policy.js";
-import { SIDECAR_CONTAINER, SIDECAR_VARIABLES as VARIABLES } from "./modes.js";
+import { sidecarContainerOf, SIDECAR_VARIABLES as VARIABLES } from "./modes.js";
 
 type Variables = Readonly<Record<string, string | undefined>>;
 
@@ -44,7 +44,7 @@ export function sidecarInputFrom(variables: Variables, namespace: string): Sidec
 
 /** The input of the sidecar in this pod; undefined if it would refuse to start. */
 export function sidecarInputOf(pod: Pod): SidecarInput | undefined {
-  const { env = [] } = pod.spec?.initContainers?.find(({ name }) => name === SIDECAR_CONTAINER) ?? {};
+  const { env = [] } = sidecarContainerOf(pod) ?? {};
   // As the kubelet does, which reads $$ as $.
   const variables = Object.fromEntries(env.map(({ name, value }) => [name, value?.replaceAll("$$", "$")]));
   try {

@@ -1,6 +1,6 @@
 import { Flags } from "../../controllers/flags.js";
 import { PAUSE_CONFIG_MAP, splitList } from "../../objects/keys.js";
-import type { NamespacedName, Pod } from "../../objects/objects.js";
+import type { Container, NamespacedName, Pod } from "../../objects/objects.js";
 
 export const SIDECAR_LABEL = "nearhop.dev/sidecar";
 export const FRONT = "nearhop.dev/front";
@@ -16,9 +16,13 @@ export interface InjectedSidecar {
   front: string[];
 }
 
+export function sidecarContainerOf({ spec }: Pod): Container | undefined {
+  return spec?.initContainers?.find(({ name }) => name === SIDECAR_CONTAINER);
+}
+
 /** The sidecar that a pod really has, whatever its labels say now. */
-export function sidecarIn({ spec }: Pod): InjectedSidecar | undefined {
-  const args = spec?.initContainers?.find(({ name }) => name === SIDECAR_CONTAINER)?.args ?? [];
+export function sidecarIn(pod: Pod): InjectedSidecar | undefined {
+  const args = sidecarContainerOf(pod)?.args ?? [];
   const mode = MODES.find((each) => args[0] === "sidecar" && args[1] === each);
   return mode && { mode, front: splitList(new Flags(args).text("front")) };
 }
@@ -35,8 +39,8 @@ export const SIDECAR_VARIABLES = {
 } as const;
 
 /** The ConfigMap that would pause this pod's sidecar. */
-export function pauseOf({ spec }: Pod): NamespacedName | undefined {
-  const sidecar = spec?.initContainers?.find(({ name }) => name === SIDECAR_CONTAINER);
+export function pauseOf(pod: Pod): NamespacedName | undefined {
+  const sidecar = sidecarContainerOf(pod);
   const namespace = sidecar?.env?.find(({ name }) => name === SIDECAR_VARIABLES.serverNamespace)?.value;
   return namespace ? { namespace, name: PAUSE_CONFIG_MAP } : undefined;
 }

@@ -1,6 +1,5 @@
 // Which requests the `proxy` sidecar sends past the controller.
 import { getOrAdd } from "../../../util/collections.js";
-import { serviceHazards } from "../hazards.js";
 import {
   identityOf,
   namespaceOf,
@@ -9,7 +8,6 @@ import {
   type Service,
   type ServicePort,
 } from "../../objects/objects.js";
-import { acceptanceOf } from "../policy.js";
 import { traitsOf } from "../reasons.js";
 import { backendOf } from "../../routes/ingress.js";
 import { hostsOf, type Backend, type RouteObject } from "../../routes/index.js";
@@ -152,13 +150,9 @@ export class ProxyRouteTable {
     const { instance } = context.discovery.controllerFor(object);
     const annotation = controllerAnnotationOn(service, instance);
     if (annotation !== undefined) return `${identityOf(service)} has the annotation ${annotation}`;
-    const route = instance && { object, backend, service, instance };
-    if (route && switchedOff(context, route)) return "the route is opted out";
-    const accepted = acceptanceOf([object, service]).codes;
-    const hazards = route
-      ? unacceptedHazards(context, route)
-      : serviceHazards({ object, service, backend }).filter(({ code }) => !accepted.includes(code));
-    const hazard = hazards.find(({ code }) => !traitsOf(code).isHarmlessToProxy);
+    const route = { object, backend, service, instance };
+    if (switchedOff(context, route)) return "the route is opted out";
+    const hazard = unacceptedHazards(context, route).find(({ code }) => !traitsOf(code).isHarmlessToProxy);
     return hazard && `the route has ${hazard.code}`;
   }
 }

@@ -1,6 +1,6 @@
 // How far each labelled workload is from running its sidecar. It goes by the pods, not by the label.
 import { groupBy, sortedBy } from "../../../util/collections.js";
-import { WORKLOAD_KINDS } from "../../discovery/controller-pods.js";
+import { unfinishedPodsIn, workloadsIn } from "../../discovery/controller-pods.js";
 import { identityOf, type Pod, type Workload } from "../../objects/objects.js";
 import type { Reason } from "../reasons.js";
 import { eligibilityOf, type InjectionFacts } from "./eligibility.js";
@@ -25,17 +25,8 @@ export function concernsSidecar(host: Pod | Workload): boolean {
 }
 
 export function sidecarStatuses(facts: InjectionFacts): SidecarStatus[] {
-  const { view } = facts;
-  const workloads = new Map(
-    WORKLOAD_KINDS.flatMap((kind): Workload[] => [...view.list(kind)]).map((each) => [
-      identityOf(each),
-      each,
-    ]),
-  );
-  const live = [...view.list("Pod")].filter(
-    ({ status }) => status?.phase !== "Succeeded" && status?.phase !== "Failed",
-  );
-  const pods = groupBy(sortedBy(live, identityOf), workloadNameOf);
+  const workloads = new Map(workloadsIn(facts.view).map((each) => [identityOf(each), each]));
+  const pods = groupBy(sortedBy(unfinishedPodsIn(facts.view), identityOf), workloadNameOf);
   return [...new Set([...workloads.keys(), ...pods.keys()])].sort().flatMap((name) => {
     const own = pods.get(name) ?? [];
     const source = workloads.get(name) ?? own[0];
