@@ -1,7 +1,6 @@
 import type { ObjectCache } from "../kube/cache.js";
 import type { EventSubject, EventText } from "../kube/writes.js";
-import type { PlanOptions } from "../routing/plan/resolve.js";
-import type { Service } from "../routing/objects/objects.js";
+import type { PlanOptions, Service } from "../routing/index.js";
 import type { InjectionSettings } from "./webhook/injection/container.js";
 
 /** What the webhook knows of the cluster, be it a live one or a set of files. */

@@ -1,5 +1,4 @@
-import { MANAGED } from "../routing/objects/keys.js";
-import type { Edit } from "../routing/plan/edits.js";
+import { MANAGED, type Edit } from "../routing/index.js";
 
 export type EditPurpose = "withdraw" | "switch" | "distribution" | "mark";
 

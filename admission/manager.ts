@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import type { Logger } from "pino";
 import type { ApiClient } from "../kube/client/client.js";
-import { hasStatus } from "../kube/client/errors.js";
+import { ignoreNotFound } from "../kube/client/errors.js";
 import { detailOf } from "../util/errors.js";
 import { probeDistributions, readMinorVersion } from "../kube/capabilities.js";
 import { LeaderElector } from "../kube/leader-election.js";
@@ -13,10 +13,7 @@ import { pathOf, RESOURCES } from "../kube/resources.js";
 import type { ObjectCache } from "../kube/cache.js";
 import { logWatchProblems } from "../kube/watch-log.js";
 import { recordEvent, type EventSubject, type EventText } from "../kube/writes.js";
-import type { PlanOptions } from "../routing/plan/resolve.js";
-import type { Service } from "../routing/objects/objects.js";
-import type { Policy } from "../routing/plan/policy.js";
-import type { Distribution } from "../routing/topology/topology-keys.js";
+import type { Distribution, PlanOptions, Policy, Service } from "../routing/index.js";
 import type { InjectionSettings } from "./webhook/injection/container.js";
 import type { ClusterState } from "./cluster-state.js";
 
@@ -102,15 +99,9 @@ export class Manager implements ClusterState {
     });
   }
 
-  async fetchService(namespace: string, name: string): Promise<Service | undefined> {
-    try {
-      return await this.client.get<Service>(pathOf(RESOURCES.Service, namespace, name), {
-        timeoutMs: LOOKUP_TIMEOUT_MS,
-      });
-    } catch (error) {
-      if (hasStatus(error, 404)) return undefined;
-      throw error;
-    }
+  fetchService(namespace: string, name: string): Promise<Service | undefined> {
+    const path = pathOf(RESOURCES.Service, namespace, name);
+    return this.client.get<Service>(path, { timeoutMs: LOOKUP_TIMEOUT_MS }).catch(ignoreNotFound);
   }
 
   recordEvent(subject: EventSubject, text: EventText): void {

@@ -1,6 +1,5 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { Edit } from "../routing/plan/edits.js";
-import type { PlannedRoute } from "../routing/plan/plan.js";
+import type { Edit, PlannedRoute } from "../routing/index.js";
 import { purposeOf } from "./edit-purpose.js";
 
 /** The server's Prometheus metrics. No label holds an object's name, so their number is bounded. */

@@ -1,8 +1,7 @@
 // The flags of the commands that run until they are stopped.
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { isRecord, tryJson } from "../util/json.js";
-import { splitList } from "../routing/objects/keys.js";
-import { POLICIES } from "../routing/plan/policy.js";
+import { POLICIES, splitList } from "../routing/index.js";
 import {
   namespaceName,
   notEmpty,

@@ -1,6 +1,6 @@
 // Options that several commands share, and the parsers of their values.
 import { InvalidArgumentError, Option, type Command } from "commander";
-import { POLICIES } from "../routing/plan/policy.js";
+import { POLICIES } from "../routing/index.js";
 import { NEWEST_MINOR } from "../commands/flags.js";
 import type { CommandResult, Io } from "../commands/io.js";
 

@@ -1,8 +1,7 @@
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
-import { splitList } from "../routing/objects/keys.js";
-import { VERDICTS, type Verdict } from "../routing/plan/verdict.js";
+import { splitList, VERDICTS, type Verdict } from "../routing/index.js";
 import { defineServer, defineSidecars } from "./daemon-options.js";
-import { printableLines, tell, type Io } from "../commands/io.js";
+import { printableLines, warn, type Io } from "../commands/io.js";
 import {
   defaultPolicyOption,
   namespaceName,
@@ -50,7 +49,7 @@ export async function run(argv: string[], io: Io): Promise<number> {
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode;
     if (!(error instanceof Error) || !["UserError", "ApiError"].includes(error.name)) throw error;
-    tell(io, `nearhop: ${error.message}`);
+    warn(io, `nearhop: ${error.message}`);
     return EXIT.failed;
   }
 }

@@ -1,4 +1,4 @@
-import type { Verdict } from "../routing/plan/verdict.js";
+import type { Verdict } from "../routing/index.js";
 import type { Io } from "./io.js";
 
 export type Paint = (style: Verdict | "bold", text: string) => string;

@@ -6,9 +6,9 @@ import { inferDistributions, readMinorVersion } from "../kube/capabilities.js";
 import { PLAN_KINDS } from "../kube/kinds.js";
 import { findServerNamespaces, isPausedIn, readInstallTime } from "../kube/pause.js";
 import { takeSnapshot, type SnapshotOptions } from "../kube/snapshot.js";
-import type { Kind } from "../routing/objects/kinds.js";
+import type { Kind } from "../routing/index.js";
 import { readSettings, type Input } from "./input.js";
-import { tell, type Io } from "./io.js";
+import { warn, type Io } from "./io.js";
 import type { ClusterFlags, PlanFlags } from "./flags.js";
 
 const TENANT_KINDS: readonly Kind[] = ["Ingress", "Service", "EndpointSlice"];
@@ -45,10 +45,10 @@ export async function readInstall(
   const { server, settings } = input;
   const assume = (assumption: string) => (error: unknown) => {
     if (!hasStatus(error, 403)) throw error;
-    tell(io, `Assuming that ${assumption}. ${(error as Error).message}`);
+    warn(io, `Assuming that ${assumption}. ${(error as Error).message}`);
     return undefined;
   };
-  for (const namespace of server ? [server.serverNamespace] : await findServerNamespaces(client)) {
+  for (const namespace of await findServerNamespaces(client, server?.serverNamespace)) {
     if (!settings.adoptExisting)
       settings.installedAt ??= await readInstallTime(client, namespace).catch(
         assume("every route is adopted"),
@@ -76,13 +76,13 @@ export async function readThrough(
   }).finally(() => showProgress(""));
   const { server, settings } = readSettings(cache, inferDistributions(minor, cache), flags, io);
   if (!server && refusals.some(({ kind }) => kind === "Deployment"))
-    tell(
+    warn(
       io,
       `Assuming the default policy ${settings.defaultPolicy} and no excluded namespace, since the server's Deployment cannot be read.`,
     );
   // Where only other tenants' routes are hidden, the result may be incomplete, but the command has not failed.
   const isTenant = refusals.every(({ kind, isPartial }) => isPartial && TENANT_KINDS.includes(kind));
-  if (isTenant) for (const { message } of refusals) tell(io, message);
+  if (isTenant) for (const { message } of refusals) warn(io, message);
   const problems = isTenant
     ? []
     : refusals.map(({ message }) => ({ file: client.server.origin, line: 0, message }));

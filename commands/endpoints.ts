@@ -1,8 +1,6 @@
-import { listChoices } from "../routing/topology/choices.js";
-import { localityOf } from "../routing/topology/locality.js";
-import { namespaceOf } from "../routing/objects/objects.js";
-import { readFiles, tellProblems, type Input } from "./input.js";
-import { printJson, tell, type CommandResult, type Io } from "./io.js";
+import { listChoices, localityOf, namespaceOf } from "../routing/index.js";
+import { readFiles, warnOfProblems, type Input } from "./input.js";
+import { printJson, warn, type CommandResult, type Io } from "./io.js";
 import type { InputFlags } from "./flags.js";
 import { findNamed, isInNamespace, parseName } from "./name.js";
 import { columns } from "./text.js";
@@ -16,15 +14,15 @@ export async function endpoints(flags: EndpointsFlags, io: Io, [only]: string[])
   const { cache, problems } = await (flags.filename
     ? readFiles(flags.filename, flags, io)
     : readCluster(flags, io));
-  tellProblems(io, problems);
+  warnOfProblems(io, problems);
   const services = named
     ? findNamed(cache.list("Service"), named, "Service")
     : [...cache.list("Service")].filter((service) => isInNamespace(service, flags.namespace));
   const wanted = new Set(services.map((service) => `${namespaceOf(service)}/${service.metadata.name}`));
   if ([...cache.list("Node")].length === 0)
-    tell(io, "The input holds no Nodes, so there is nothing to choose for.");
+    warn(io, "The input holds no Nodes, so there is nothing to choose for.");
   for (const { message } of services.flatMap((service) => localityOf(service, [], []).notes))
-    tell(io, message);
+    warn(io, message);
 
   const choices = listChoices(cache, (namespace, name) => wanted.has(`${namespace}/${name}`));
   if (flags.output === "json") {

@@ -1,5 +1,5 @@
 // What the options that several commands share are parsed into.
-import type { Policy } from "../routing/plan/policy.js";
+import type { Policy } from "../routing/index.js";
 
 /** The newest 1.x release whose defaults nearhop knows. */
 export const NEWEST_MINOR = 36;

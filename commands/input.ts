@@ -2,9 +2,8 @@ import { MAX_FILE_BYTES } from "../files/limits.js";
 import { readManifests, type Manifests, type Problem } from "../files/index.js";
 import { ObjectCache } from "../kube/cache.js";
 import { findServerArguments, type InstallSettings, type ServerArguments } from "../kube/install-settings.js";
-import { POLICIES } from "../routing/plan/policy.js";
-import { distributionsOfVersion, type Distribution } from "../routing/topology/topology-keys.js";
-import { tell, type Io } from "./io.js";
+import { distributionsOfVersion, POLICIES, type Distribution } from "../routing/index.js";
+import { warn, type Io } from "./io.js";
 import { NEWEST_MINOR, type PlanFlags } from "./flags.js";
 
 /** The objects and the settings that a command plans from, out of files or a cluster. */
@@ -44,7 +43,7 @@ export function readSettings(
   const written = flags.defaultPolicy ?? server?.defaultPolicy ?? "auto";
   const defaultPolicy = POLICIES.find((policy) => policy === written) ?? "auto";
   if (defaultPolicy !== written)
-    tell(
+    warn(
       io,
       `Assuming the default policy auto, since the server's Deployment has --default-policy=${written}.`,
     );
@@ -63,7 +62,7 @@ async function readStdin(io: Io): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-export function tellProblems(io: Io, problems: Problem[]): void {
+export function warnOfProblems(io: Io, problems: Problem[]): void {
   for (const { file, line, message } of problems)
-    tell(io, line > 0 ? `${file}:${line}: ${message}` : message);
+    warn(io, line > 0 ? `${file}:${line}: ${message}` : message);
 }

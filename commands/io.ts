@@ -33,7 +33,7 @@ export function printableLines(text: string): string {
   return text.split("\n").map(printable).join("\n");
 }
 
-export function tell(io: Io, message: string): void {
+export function warn(io: Io, message: string): void {
   io.stderr.write(`${printable(message)}\n`);
 }
 

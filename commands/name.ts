@@ -1,6 +1,5 @@
 // The argument that names an object: NAME, NAMESPACE/NAME, KIND/NAME or KIND/NAMESPACE/NAME, in any letter case.
-import { namespaceOf, type KubeObject } from "../routing/objects/objects.js";
-import { ROUTE_KINDS } from "../routing/routes/index.js";
+import { namespaceOf, ROUTE_KINDS, type KubeObject } from "../routing/index.js";
 import { UserError } from "../util/user-error.js";
 
 export interface NameArgument {

@@ -8,10 +8,10 @@ import { startServer, type ServerOptions } from "../admission/server.js";
 import { fixedClusterState } from "../admission/cluster-state.js";
 import { toPlanOptions } from "../kube/install-settings.js";
 import { DEFAULT_SERVER_NAMESPACE } from "../kube/pause.js";
-import type { Policy } from "../routing/plan/policy.js";
+import type { Policy } from "../routing/index.js";
 import { UserError } from "../util/user-error.js";
 import { withClient } from "./connection.js";
-import { readFiles, tellProblems } from "./input.js";
+import { readFiles, warnOfProblems } from "./input.js";
 import { type CommandResult, type Io } from "./io.js";
 import { createLog } from "./log.js";
 import type { PlanFlags } from "./flags.js";
@@ -54,7 +54,7 @@ export async function serve(flags: ServeFlags, io: Io): Promise<CommandResult> {
   const injection = injectionFor(flags, serverNamespace);
   if (flags.filename) {
     const { cache, settings, minor, problems } = await readFiles(flags.filename, flags, io);
-    tellProblems(io, problems);
+    warnOfProblems(io, problems);
     if (problems.length > 0) return "failed";
     const options = toPlanOptions({ ...own, distributions: settings.distributions });
     return serveUntilSignal({

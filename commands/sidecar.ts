@@ -6,7 +6,7 @@ import { ApiClient } from "../kube/client/client.js";
 import { fromTokenFolder, inClusterServer } from "../kube/client/credentials.js";
 import { detailOf } from "../util/errors.js";
 import { UserError } from "../util/user-error.js";
-import { sidecarInputFrom } from "../routing/plan/sidecars/input.js";
+import { sidecarInputFrom } from "../routing/index.js";
 import { runSidecar, type Listener, type RunOptions, type SidecarParts } from "../sidecar/run.js";
 import { type CommandResult, type Io } from "./io.js";
 import { createLog } from "./log.js";

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { identityOf } from "../routing/objects/objects.js";
+import { identityOf } from "../routing/index.js";
 import { groupBy, sortedBy } from "../util/collections.js";
 import type { FoundObject } from "./file-reader.js";
 import { compareLocations, type Problem } from "./problems.js";

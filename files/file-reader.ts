@@ -1,5 +1,5 @@
 import { isRecord } from "../util/json.js";
-import type { KnownObject } from "../routing/objects/kinds.js";
+import type { KnownObject } from "../routing/index.js";
 import { MAX_ALIASED_VALUES, MAX_DEPTH, MAX_PROBLEMS_PER_FILE } from "./limits.js";
 import { isKind, normalise } from "./normalise.js";
 import { NotPlainData, parseDocument, type Budget, type Document } from "./parse.js";

@@ -1,5 +1,4 @@
-import type { KnownObject } from "../routing/objects/kinds.js";
-import { identityOf } from "../routing/objects/objects.js";
+import { identityOf, type KnownObject } from "../routing/index.js";
 import { decode } from "./decode.js";
 import { deduplicate } from "./duplicates.js";
 import { FileReader, type FoundObject } from "./file-reader.js";

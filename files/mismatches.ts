@@ -1,6 +1,6 @@
 // What is wrong with a manifest, in the words of someone who writes YAML.
 import * as v from "valibot";
-import { hasPlaceholder } from "../routing/objects/schema.js";
+import { hasPlaceholder } from "../routing/index.js";
 import type { Path } from "./positions.js";
 import { TEMPLATE_ADVICE } from "./problems.js";
 

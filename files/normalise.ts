@@ -1,8 +1,6 @@
 import { uniqueBy } from "../util/collections.js";
 import { isRecord } from "../util/json.js";
-import { KINDS, type Kind, type KnownObject } from "../routing/objects/kinds.js";
-import { METADATA } from "../routing/objects/objects.js";
-import { fields } from "../routing/objects/schema.js";
+import { fields, KINDS, METADATA, type Kind, type KnownObject } from "../routing/index.js";
 import { MAX_DEPTH } from "./limits.js";
 import { formatPath, mismatchesOf, type Mismatch } from "./mismatches.js";
 import { VERSION_CHANGES } from "./old-versions.js";

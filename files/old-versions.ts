@@ -1,8 +1,14 @@
 // The kinds whose fields were different in v1beta1, which clusters no longer serve but files still have.
 import * as v from "valibot";
-import type { Kind } from "../routing/objects/kinds.js";
-import type { Endpoint, IngressBackend } from "../routing/objects/objects.js";
-import { fields, integerOrName, name, stringMap } from "../routing/objects/schema.js";
+import {
+  fields,
+  integerOrName,
+  name,
+  stringMap,
+  type Endpoint,
+  type IngressBackend,
+  type Kind,
+} from "../routing/index.js";
 
 /** What is checked beside the kind's own schema. */
 interface VersionChange {

@@ -1,9 +1,19 @@
 import { getOrAdd } from "../util/collections.js";
-import { ControllerDiscovery, DISCOVERY_KINDS } from "../routing/discovery/controller-discovery.js";
-import type { Kind, KnownObject, ObjectOfKind } from "../routing/objects/kinds.js";
-import { namespaceOf, serviceKeyOf, type EndpointSlice } from "../routing/objects/objects.js";
-import { backendsOf, hostsOf, isRouteObject, type RouteObject } from "../routing/routes/index.js";
-import type { ClusterView } from "../routing/objects/view.js";
+import {
+  backendsOf,
+  ControllerDiscovery,
+  DISCOVERY_KINDS,
+  hostsOf,
+  isRouteObject,
+  namespaceOf,
+  serviceKeyOf,
+  type ClusterView,
+  type EndpointSlice,
+  type Kind,
+  type KnownObject,
+  type ObjectOfKind,
+  type RouteObject,
+} from "../routing/index.js";
 
 /** Told of each change after it is made. One of the two may be undefined, never both. */
 export type ChangeListener = (before: KnownObject | undefined, after: KnownObject | undefined) => void;

@@ -1,10 +1,10 @@
-import type { Service } from "../routing/objects/objects.js";
 import {
   DISTRIBUTIONS,
   distributionsOfVersion,
+  type ClusterView,
   type Distribution,
-} from "../routing/topology/topology-keys.js";
-import type { ClusterView } from "../routing/objects/view.js";
+  type Service,
+} from "../routing/index.js";
 import type { ApiClient } from "./client/client.js";
 import { ApiError, hasStatus, theApiAt } from "./client/errors.js";
 import { pathOf, RESOURCES } from "./resources.js";

@@ -1,7 +1,4 @@
-import { PAUSE_CONFIG_MAP } from "../routing/objects/keys.js";
-import type { Kind } from "../routing/objects/kinds.js";
-import type { NamespacedName } from "../routing/objects/objects.js";
-import { DISCOVERY_KINDS } from "../routing/discovery/controller-discovery.js";
+import { DISCOVERY_KINDS, PAUSE_CONFIG_MAP, type Kind, type NamespacedName } from "../routing/index.js";
 import type { ApiClient } from "./client/client.js";
 import { hasStatus } from "./client/errors.js";
 import type { WatchOptions, WatchState } from "./reflector.js";

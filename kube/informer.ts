@@ -1,5 +1,4 @@
-import type { Kind, KnownObject } from "../routing/objects/kinds.js";
-import { namespaceOf, type KubeObject } from "../routing/objects/objects.js";
+import { namespaceOf, type Kind, type KnownObject, type KubeObject } from "../routing/index.js";
 import type { ApiClient } from "./client/client.js";
 import { Reflector, type WatchOptions, type WatchSink } from "./reflector.js";
 import type { ObjectCache } from "./cache.js";

@@ -1,12 +1,15 @@
 // An install's settings. The server has its own, and a command reads them from the server's objects.
-import { argumentsOf } from "../routing/controllers/flags.js";
-import { podSpecOf } from "../routing/discovery/controller-pods.js";
-import { splitList } from "../routing/objects/keys.js";
-import { identityOf, namespaceOf } from "../routing/objects/objects.js";
-import type { ClusterView } from "../routing/objects/view.js";
-import type { Policy } from "../routing/plan/policy.js";
-import type { PlanOptions } from "../routing/plan/resolve.js";
-import { isNearhopServer } from "../routing/plan/sidecars/status.js";
+import {
+  argumentsOf,
+  identityOf,
+  isNearhopServer,
+  namespaceOf,
+  podSpecOf,
+  splitList,
+  type ClusterView,
+  type PlanOptions,
+  type Policy,
+} from "../routing/index.js";
 import { sortedBy } from "../util/collections.js";
 
 export interface InstallSettings {

@@ -1,7 +1,5 @@
 // The kinds that a plan is made from. The server watches them, and a command lists them once.
-import { WORKLOAD_KINDS } from "../routing/discovery/controller-pods.js";
-import type { Kind } from "../routing/objects/kinds.js";
-import { CUSTOM_ROUTING_KINDS } from "../routing/routes/index.js";
+import { CUSTOM_ROUTING_KINDS, WORKLOAD_KINDS, type Kind } from "../routing/index.js";
 
 export const PLAN_KINDS = {
   /** Without these there is nothing to plan. */

@@ -1,6 +1,6 @@
-import type { KubeObject } from "../routing/objects/objects.js";
+import type { KubeObject } from "../routing/index.js";
 import type { ApiClient } from "./client/client.js";
-import { hasStatus } from "./client/errors.js";
+import { hasStatus, ignoreNotFound } from "./client/errors.js";
 import { pathOf, type Resource } from "./resources.js";
 
 export const LEASE_NAME = "nearhop";
@@ -74,7 +74,8 @@ export class LeaderElector {
 
   private async attempt(): Promise<void> {
     const started = performance.now();
-    const current = await this.read();
+    const current = await this.client.get<Lease>(this.path(LEASE_NAME), CALL).catch(ignoreNotFound);
+    if (current) this.observe(current);
     const spec = {
       holderIdentity: this.options.identity,
       leaseDurationSeconds: DURATION_S,
@@ -94,21 +95,11 @@ export class LeaderElector {
     this.leadsUntil = started + RENEW_DEADLINE_MS;
   }
 
-  private async read(): Promise<Lease | undefined> {
-    try {
-      return this.observe(await this.client.get<Lease>(this.path(LEASE_NAME), CALL));
-    } catch (error) {
-      if (hasStatus(error, 404)) return undefined;
-      throw error;
-    }
-  }
-
-  private observe(lease: Lease): Lease {
+  private observe(lease: Lease): void {
     if (lease.metadata.resourceVersion !== this.lease?.metadata.resourceVersion)
       this.unchangedSince = performance.now();
     this.lease = lease;
     this.createdAt = lease.metadata.creationTimestamp ?? undefined;
-    return lease;
   }
 
   private mayTake({ spec }: Lease): boolean {

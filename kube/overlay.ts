@@ -1,7 +1,11 @@
-import type { Kind, ObjectOfKind } from "../routing/objects/kinds.js";
-import { namespaceOf, type EndpointSlice } from "../routing/objects/objects.js";
-import type { RouteObject } from "../routing/routes/index.js";
-import type { ClusterView } from "../routing/objects/view.js";
+import {
+  namespaceOf,
+  type ClusterView,
+  type EndpointSlice,
+  type Kind,
+  type ObjectOfKind,
+  type RouteObject,
+} from "../routing/index.js";
 import type { ObjectCache } from "./cache.js";
 
 /** A view as it would be with a few objects added or replaced. The base is neither copied nor changed. */

@@ -1,7 +1,6 @@
-import { PAUSE_CONFIG_MAP } from "../routing/objects/keys.js";
-import type { KubeObject } from "../routing/objects/objects.js";
+import { PAUSE_CONFIG_MAP, type KubeObject } from "../routing/index.js";
 import type { ApiClient } from "./client/client.js";
-import { hasStatus } from "./client/errors.js";
+import { hasStatus, ignoreNotFound } from "./client/errors.js";
 import { listAll } from "./client/list.js";
 import { LEASE_NAME, LEASES } from "./leader-election.js";
 import { pathOf, RESOURCES, type Resource } from "./resources.js";
@@ -30,13 +29,8 @@ export async function findServerNamespaces(client: ApiClient, named?: string): P
   return found.length > 0 ? [...new Set(found)].sort() : [DEFAULT_SERVER_NAMESPACE];
 }
 
-async function find(client: ApiClient, path: string): Promise<KubeObject | undefined> {
-  try {
-    return await client.get<KubeObject>(path);
-  } catch (error) {
-    if (hasStatus(error, 404)) return undefined;
-    throw error;
-  }
+function find(client: ApiClient, path: string): Promise<KubeObject | undefined> {
+  return client.get<KubeObject>(path).catch(ignoreNotFound);
 }
 
 export async function readInstallTime(client: ApiClient, namespace: string): Promise<string | undefined> {

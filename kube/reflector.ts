@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { KubeObject } from "../routing/objects/objects.js";
+import type { KubeObject } from "../routing/index.js";
 import { pathOf, type Resource } from "./resources.js";
 import type { ApiClient } from "./client/client.js";
 import { isNotInstalled } from "./client/discovery.js";

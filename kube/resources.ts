@@ -1,5 +1,4 @@
-import { KINDS, type Kind } from "../routing/objects/kinds.js";
-import type { Resource } from "../routing/objects/schema.js";
+import { KINDS, type Kind, type Resource } from "../routing/index.js";
 
 export type { Resource };
 

@@ -1,8 +1,11 @@
-import { workloadsIn } from "../routing/discovery/controller-pods.js";
-import type { Kind, KnownObject } from "../routing/objects/kinds.js";
-import type { ConfigMap } from "../routing/objects/objects.js";
-import { SIDECAR_LABEL } from "../routing/plan/sidecars/modes.js";
-import { podOf } from "../routing/plan/sidecars/workloads.js";
+import {
+  podOf,
+  SIDECAR_LABEL,
+  workloadsIn,
+  type ConfigMap,
+  type Kind,
+  type KnownObject,
+} from "../routing/index.js";
 import type { ApiClient } from "./client/client.js";
 import { isNotInstalled } from "./client/discovery.js";
 import { hasStatus, type ApiError } from "./client/errors.js";

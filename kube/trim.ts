@@ -1,12 +1,19 @@
 // A cache of whole objects would be many times larger than what the rules read.
-import { processesOf } from "../routing/discovery/controller-pods.js";
-import { LAST_APPLIED, MANAGED } from "../routing/objects/keys.js";
-import { shortLastApplied } from "../routing/plan/last-applied.js";
-import { KINDS, type KnownObject } from "../routing/objects/kinds.js";
-import type { ManagedFieldsEntry, Metadata, StringMap } from "../routing/objects/objects.js";
-import { prunerFor } from "../routing/objects/prune.js";
-import { serviceProxyIn } from "../routing/discovery/service-proxy.js";
-import { concernsSidecar, isNearhopServer } from "../routing/plan/sidecars/status.js";
+import {
+  concernsSidecar,
+  isNearhopServer,
+  KINDS,
+  LAST_APPLIED,
+  MANAGED,
+  processesOf,
+  prunerFor,
+  serviceProxyIn,
+  shortLastApplied,
+  type KnownObject,
+  type ManagedFieldsEntry,
+  type Metadata,
+  type StringMap,
+} from "../routing/index.js";
 
 /** Returns what is to be kept of an object, or undefined if it is of no interest. */
 export type Trimmer = (object: KnownObject) => KnownObject | undefined;

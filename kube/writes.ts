@@ -1,6 +1,4 @@
-import type { Edit } from "../routing/plan/edits.js";
-import { FIELD_MANAGER } from "../routing/objects/keys.js";
-import type { KubeObject } from "../routing/objects/objects.js";
+import { FIELD_MANAGER, type Edit, type KubeObject } from "../routing/index.js";
 import type { ApiClient } from "./client/client.js";
 import { hasStatus } from "./client/errors.js";
 import { pathOf, RESOURCES } from "./resources.js";

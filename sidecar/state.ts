@@ -3,11 +3,14 @@ import type { ApiClient } from "../kube/client/client.js";
 import { InformerCache } from "../kube/informer-cache.js";
 import type { Trimmer } from "../kube/trim.js";
 import { logWatchProblems } from "../kube/watch-log.js";
-import type { ClientNode } from "../routing/topology/endpoint-choice.js";
-import { configMapsOf } from "../routing/discovery/instance.js";
-import type { SidecarContext } from "../routing/plan/sidecars/context.js";
-import { clientNodeIn } from "../routing/topology/data-path.js";
-import { SIDECAR_KINDS, type SidecarInput } from "../routing/plan/sidecars/input.js";
+import {
+  clientNodeIn,
+  configMapsOf,
+  SIDECAR_KINDS,
+  type ClientNode,
+  type SidecarContext,
+  type SidecarInput,
+} from "../routing/index.js";
 
 /** In every state but `active`, a sidecar changes nothing. */
 export const STATES = ["active", "syncing", "stale", "paused", "node-unknown"] as const;

@@ -4,7 +4,7 @@ import type { ApiClient } from "../../kube/client/client.js";
 import { hasStatus, ignoreNotFound } from "../../kube/client/errors.js";
 import { createAuthority, type KeyPair } from "../../util/x509.js";
 import { pathOf, type Resource } from "../../kube/resources.js";
-import type { KubeObject } from "../../routing/objects/objects.js";
+import type { KubeObject } from "../../routing/index.js";
 import { CA_SECRET, CALL, expiryOf, fromBase64, toBase64, YEAR_MS } from "./shared.js";
 
 const SECRETS: Resource = { apiVersion: "v1", plural: "secrets", namespaced: true };

@@ -1,6 +1,6 @@
 import type { ApiClient } from "../../kube/client/client.js";
 import { ignoreNotFound } from "../../kube/client/errors.js";
-import type { KubeObject } from "../../routing/objects/objects.js";
+import type { KubeObject } from "../../routing/index.js";
 import { CALL, fromBase64, toBase64, WEBHOOK_NAME } from "./shared.js";
 
 const PATH = `/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/${WEBHOOK_NAME}`;

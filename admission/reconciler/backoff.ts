@@ -1,5 +1,4 @@
-import type { KnownObject } from "../../routing/objects/kinds.js";
-import { identityOf } from "../../routing/objects/objects.js";
+import { identityOf, type KnownObject } from "../../routing/index.js";
 
 const FIRST_DELAY_MS = 1_000;
 const MAX_DELAY_MS = 300_000;

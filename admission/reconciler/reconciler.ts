@@ -4,12 +4,20 @@ import type { ApiClient } from "../../kube/client/client.js";
 import type { LeaderElector } from "../../kube/leader-election.js";
 import { RESOURCES } from "../../kube/resources.js";
 import { writeEdit, type EventText } from "../../kube/writes.js";
-import { describeEdit, type Edit, type IngressOrService } from "../../routing/plan/edits.js";
-import type { KnownObject } from "../../routing/objects/kinds.js";
-import { identityOf } from "../../routing/objects/objects.js";
-import { plan, routesConcerning, type Plan, type PlannedRoute } from "../../routing/plan/plan.js";
-import type { Scope } from "../../routing/plan/scope.js";
-import { VERDICTS, type Verdict } from "../../routing/plan/verdict.js";
+import {
+  describeEdit,
+  identityOf,
+  plan,
+  routesConcerning,
+  VERDICTS,
+  type Edit,
+  type IngressOrService,
+  type KnownObject,
+  type Plan,
+  type PlannedRoute,
+  type Scope,
+  type Verdict,
+} from "../../routing/index.js";
 import type { ClusterState } from "../cluster-state.js";
 import { purposeOf } from "../edit-purpose.js";
 import type { Metrics } from "../metrics.js";

@@ -1,9 +1,19 @@
 import type { ObjectCache } from "../../kube/cache.js";
-import { POLICY, SERVICE_NAME_LABEL } from "../../routing/objects/keys.js";
-import type { KnownObject } from "../../routing/objects/kinds.js";
-import { annotationOf, identityOf, namespaceOf, type NamespacedName } from "../../routing/objects/objects.js";
-import { hostsOf, isRouteObject, type RouteObject } from "../../routing/routes/index.js";
-import { scopeAround, wholeCluster, type Scope } from "../../routing/plan/scope.js";
+import {
+  annotationOf,
+  hostsOf,
+  identityOf,
+  isRouteObject,
+  namespaceOf,
+  POLICY,
+  scopeAround,
+  SERVICE_NAME_LABEL,
+  wholeCluster,
+  type KnownObject,
+  type NamespacedName,
+  type RouteObject,
+  type Scope,
+} from "../../routing/index.js";
 
 // Bounds one pass, so that a withdrawal never waits long behind a sweep of the whole cluster.
 const SWEEP_BATCH = 200;

@@ -2,18 +2,30 @@
 import { ApiError } from "../../kube/client/errors.js";
 import { ObjectCache } from "../../kube/cache.js";
 import { Overlay } from "../../kube/overlay.js";
-import type { PlanOptions } from "../../routing/plan/resolve.js";
+import {
+  annotationOf,
+  applyEdit,
+  backendsOf,
+  describeEdit,
+  FINDINGS,
+  formatMark,
+  identityOf,
+  localityOf,
+  MANAGED,
+  namespaceOf,
+  ownEditsOf,
+  plan,
+  routesConcerning,
+  scopeAround,
+  traitsOf,
+  type Edit,
+  type IngressOrService,
+  type PlannedRoute,
+  type PlanOptions,
+  type Reason,
+  type Service,
+} from "../../routing/index.js";
 import { uniqueBy } from "../../util/collections.js";
-import { applyEdit, describeEdit, type Edit, type IngressOrService } from "../../routing/plan/edits.js";
-import { MANAGED } from "../../routing/objects/keys.js";
-import { localityOf } from "../../routing/topology/locality.js";
-import { formatMark, ownEditsOf } from "../../routing/plan/mark.js";
-import { annotationOf, identityOf, namespaceOf, type Service } from "../../routing/objects/objects.js";
-import { plan, routesConcerning, type PlannedRoute } from "../../routing/plan/plan.js";
-import { traitsOf, type Reason } from "../../routing/plan/reasons.js";
-import { backendsOf } from "../../routing/routes/index.js";
-import { scopeAround } from "../../routing/plan/scope.js";
-import { FINDINGS } from "../../routing/plan/verdict.js";
 import type { Metrics } from "../metrics.js";
 import type { Mutation, ReviewRequest } from "./review.js";
 import type { ClusterState } from "../cluster-state.js";

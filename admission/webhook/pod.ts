@@ -1,11 +1,15 @@
 // The webhook's part for pods.
 import type { EventSubject } from "../../kube/writes.js";
-import { WORKLOAD_KINDS } from "../../routing/discovery/controller-pods.js";
-import type { Pod } from "../../routing/objects/objects.js";
-import { actionFor, type Reason } from "../../routing/plan/reasons.js";
-import { eligibilityOf } from "../../routing/plan/sidecars/eligibility.js";
-import { SIDECAR_LABEL, sidecarIn } from "../../routing/plan/sidecars/modes.js";
-import { workloadOf } from "../../routing/plan/sidecars/workloads.js";
+import {
+  actionFor,
+  eligibilityOf,
+  SIDECAR_LABEL,
+  sidecarIn,
+  WORKLOAD_KINDS,
+  workloadOf,
+  type Pod,
+  type Reason,
+} from "../../routing/index.js";
 import type { Metrics } from "../metrics.js";
 import type { Mutation, ReviewRequest } from "./review.js";
 import type { ClusterState } from "../cluster-state.js";

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import { FIELD_MANAGER } from "../../routing/objects/keys.js";
+import { FIELD_MANAGER } from "../../routing/index.js";
 import { reviewPod } from "./pod.js";
 import type { Metrics } from "../metrics.js";
 import { answerReview, type Mutation, type ReviewRequest, type ReviewResponse } from "./review.js";

@@ -1,13 +1,18 @@
 import { UserError } from "../../util/user-error.js";
 import { abbreviated, sortedBy } from "../../util/collections.js";
 import { toPlanOptions } from "../../kube/install-settings.js";
-import { identityOf, namespaceOf } from "../../routing/objects/objects.js";
-import { plan, type Plan } from "../../routing/plan/plan.js";
-import type { RouteObject } from "../../routing/routes/index.js";
-import { wholeCluster } from "../../routing/plan/scope.js";
-import { FINDINGS, type Verdict } from "../../routing/plan/verdict.js";
-import { readFiles, tellProblems, type Input } from "../input.js";
-import { printJson, tell, type CommandResult, type Io } from "../io.js";
+import {
+  FINDINGS,
+  identityOf,
+  namespaceOf,
+  plan,
+  wholeCluster,
+  type Plan,
+  type RouteObject,
+  type Verdict,
+} from "../../routing/index.js";
+import { readFiles, warnOfProblems, type Input } from "../input.js";
+import { printJson, warn, type CommandResult, type Io } from "../io.js";
 import type { PlanFlags } from "../flags.js";
 import { findNamed, parseName } from "../name.js";
 import { painterFor } from "../colours.js";
@@ -29,7 +34,7 @@ export async function audit(flags: AuditFlags, io: Io, [name]: string[]): Promis
   const input = await readInput(flags, io);
   const { cache, settings } = input;
   input.problems = input.problems.concat(traffic?.problems ?? []);
-  tellProblems(io, input.problems);
+  warnOfProblems(io, input.problems);
   const scope = wholeCluster(cache);
   const whole = plan(cache, toPlanOptions(settings), scope, cache.discovery);
   const isInNamespace = (own: string): boolean => (flags.namespace ?? own) === own;
@@ -73,7 +78,7 @@ function tellUnusedTraffic({ bytes }: Traffic, { routes }: Report, flags: AuditF
     (key) => !counted.has(key) && (flags.namespace === undefined || key.startsWith(`${flags.namespace}/`)),
   );
   if (unused.length > 0)
-    tell(
+    warn(
       io,
       `${flags.traffic ?? ""}: no route with a forecast leads to ${abbreviated(unused)}, so those bytes are not counted.`,
     );

@@ -2,12 +2,18 @@
 import { UserError } from "../../util/user-error.js";
 import { toPlanOptions } from "../../kube/install-settings.js";
 import { abbreviated, getOrAdd, sortedBy } from "../../util/collections.js";
-import { switchTargetOf } from "../../routing/plan/decision.js";
-import type { Edit, IngressOrService } from "../../routing/plan/edits.js";
-import { identityOf, namespaceOf, type KubeObject } from "../../routing/objects/objects.js";
-import { plan, type PlannedRoute } from "../../routing/plan/plan.js";
-import { wholeCluster } from "../../routing/plan/scope.js";
-import type { ClusterView } from "../../routing/objects/view.js";
+import {
+  identityOf,
+  namespaceOf,
+  plan,
+  switchTargetOf,
+  wholeCluster,
+  type ClusterView,
+  type Edit,
+  type IngressOrService,
+  type KubeObject,
+  type PlannedRoute,
+} from "../../routing/index.js";
 import type { Input } from "../input.js";
 import { plural } from "../io.js";
 import { findNamed, isInNamespace } from "../name.js";

@@ -1,10 +1,17 @@
 // What an edit means for a file, where the values become the user's own.
 import type { FieldChange } from "../../files/edit/changes.js";
-import type { Edit, IngressOrService } from "../../routing/plan/edits.js";
-import { MANAGED, TOPOLOGY_KEYS } from "../../routing/objects/keys.js";
-import { formatMark, ownEditsOf } from "../../routing/plan/mark.js";
-import { annotationOf, type Service } from "../../routing/objects/objects.js";
-import { parseTopologyKeys, topologyKeysOf } from "../../routing/topology/topology-keys.js";
+import {
+  annotationOf,
+  formatMark,
+  MANAGED,
+  ownEditsOf,
+  parseTopologyKeys,
+  TOPOLOGY_KEYS,
+  topologyKeysOf,
+  type Edit,
+  type IngressOrService,
+  type Service,
+} from "../../routing/index.js";
 import type { Fix } from "./batches.js";
 
 /** How to be rid of `spec.topologyKeys`, or why it stays. */

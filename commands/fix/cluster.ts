@@ -5,13 +5,13 @@ import { hasStatus } from "../../kube/client/errors.js";
 import { probeDistributions, readMinorVersion } from "../../kube/capabilities.js";
 import { findServerNamespaces, isPausedIn } from "../../kube/pause.js";
 import { UserError } from "../../util/user-error.js";
-import { PAUSE_CONFIG_MAP } from "../../routing/objects/keys.js";
+import { PAUSE_CONFIG_MAP } from "../../routing/index.js";
 import { readThrough, withClient } from "../connection.js";
-import { tellProblems } from "../input.js";
-import { plural, tell, type CommandResult, type Io } from "../io.js";
+import { warnOfProblems } from "../input.js";
+import { plural, warn, type CommandResult, type Io } from "../io.js";
 import { planWork } from "./batches.js";
 import { printEditDiff } from "./diff.js";
-import { endPreview, NOTHING_TO_FIX, tellUnread } from "./outcome.js";
+import { endPreview, NOTHING_TO_FIX, warnOfUnread } from "./outcome.js";
 import { Patcher } from "./patcher.js";
 import type { FixRequest } from "./request.js";
 
@@ -25,13 +25,13 @@ export function fixCluster(request: FixRequest, io: Io): Promise<CommandResult> 
 
 async function preview(client: ApiClient, request: FixRequest, io: Io): Promise<CommandResult> {
   const input = await readThrough(client, request, io);
-  tellProblems(io, input.problems);
+  warnOfProblems(io, input.problems);
   const { batches, notes } = planWork(input, request);
   const fixes = batches.flatMap((batch) => batch.fixes);
   for (const { object, edit } of fixes) if (edit) printEditDiff(io, object, edit);
-  for (const note of notes) tell(io, note);
+  for (const note of notes) warn(io, note);
   if (input.problems.length === 0) return endPreview(io, fixes.length, "--apply");
-  tellUnread(io, "--apply");
+  warnOfUnread(io, "--apply");
   return "failed";
 }
 
@@ -42,8 +42,8 @@ async function apply(client: ApiClient, request: FixRequest, io: Io): Promise<Co
   for (let round = 0; ; round++) {
     const input = await readThrough(client, request, io);
     if (input.isPartial) {
-      tellProblems(io, input.problems);
-      tellUnread(io, "--apply");
+      warnOfProblems(io, input.problems);
+      warnOfUnread(io, "--apply");
       return "failed";
     }
     await checkNotPaused(client, request.serverNamespace ?? input.server?.serverNamespace);
@@ -51,7 +51,7 @@ async function apply(client: ApiClient, request: FixRequest, io: Io): Promise<Co
       { ...input, settings: { ...input.settings, distributions } },
       request,
     );
-    if (round === 0) for (const note of notes) tell(io, note);
+    if (round === 0) for (const note of notes) warn(io, note);
     const pending = batches.filter((batch) => !patcher.hasGivenUp(batch));
     if (pending.length === 0) break;
     if (round === MAX_ROUNDS) {
@@ -62,7 +62,7 @@ async function apply(client: ApiClient, request: FixRequest, io: Io): Promise<Co
     await sleep(SETTLE_MS);
   }
   const { patched, hasFailed } = patcher;
-  tell(io, patched > 0 || hasFailed ? `Patched ${plural(patched, "object")}.` : NOTHING_TO_FIX);
+  warn(io, patched > 0 || hasFailed ? `Patched ${plural(patched, "object")}.` : NOTHING_TO_FIX);
   return hasFailed ? "failed" : "ok";
 }
 

@@ -5,9 +5,8 @@ import { FILE_HEADERS_ONLY, formatPatch, structuredPatch } from "diff";
 import { decode, encodingOf } from "../../files/decode.js";
 import type { Rewrite } from "../../files/edit/save.js";
 import { yaml } from "../../files/yaml.js";
-import type { Edit, IngressOrService } from "../../routing/plan/edits.js";
-import { annotationOf, distributionOf } from "../../routing/objects/objects.js";
-import { printable, printableLines, tell, type Io } from "../io.js";
+import { annotationOf, distributionOf, type Edit, type IngressOrService } from "../../routing/index.js";
+import { printable, printableLines, warn, type Io } from "../io.js";
 
 const CONTEXT_LINES = 3;
 
@@ -28,9 +27,9 @@ export function printFileDiffs(io: Io, drafts: readonly Rewrite[]): void {
     io.stdout.write(
       io.stdout.isTTY ? diff.replace(/[^\t\n]+/g, (run) => printable(run.replace(/\r$/, ""))) : diff,
     );
-    if (isUtf16) tell(io, `${file} is UTF-16, which \`git apply\` and \`patch\` do not take; use --write.`);
+    if (isUtf16) warn(io, `${file} is UTF-16, which \`git apply\` and \`patch\` do not take; use --write.`);
   }
-  if (base !== here) tell(io, `Not every file is in this folder, so the diff's paths start at ${base}.`);
+  if (base !== here) warn(io, `Not every file is in this folder, so the diff's paths start at ${base}.`);
 }
 
 export function printEditDiff(io: Io, object: IngressOrService, edit: Edit): void {

@@ -5,8 +5,7 @@ import { editText, type Edited, type FileTarget } from "../../files/edit/text.js
 import type { Manifests, Problem } from "../../files/index.js";
 import { compareLocations } from "../../files/problems.js";
 import { abbreviated, groupBy, sortedBy } from "../../util/collections.js";
-import type { IngressOrService } from "../../routing/plan/edits.js";
-import { identityOf } from "../../routing/objects/objects.js";
+import { identityOf, type IngressOrService } from "../../routing/index.js";
 import { objectsOf, type Batch } from "./batches.js";
 import { changesFor } from "./changes.js";
 

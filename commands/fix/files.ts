@@ -1,22 +1,22 @@
 // `fix -f`: a diff of the files, or the edits themselves.
 import { obstacleToSaving, saveAll } from "../../files/edit/save.js";
 import type { Manifests, Problem } from "../../files/index.js";
-import { identityOf, type Service } from "../../routing/objects/objects.js";
-import { readFiles, tellProblems } from "../input.js";
-import { plural, printable, tell, type CommandResult, type Io } from "../io.js";
+import { identityOf, type Service } from "../../routing/index.js";
+import { readFiles, warnOfProblems } from "../input.js";
+import { plural, printable, warn, type CommandResult, type Io } from "../io.js";
 import { planWork } from "./batches.js";
 import { conversionOf } from "./changes.js";
 import { printFileDiffs } from "./diff.js";
 import { draftFiles, type Drafts } from "./drafts.js";
-import { endPreview, tellUnread } from "./outcome.js";
+import { endPreview, warnOfUnread } from "./outcome.js";
 import type { FixRequest } from "./request.js";
 
 export async function fixFiles(paths: string[], request: FixRequest, io: Io): Promise<CommandResult> {
   const input = await readFiles(paths, request, io);
   const manifests = input.manifests as Manifests;
-  tellProblems(io, input.problems);
+  warnOfProblems(io, input.problems);
   if (input.problems.length > 0) {
-    tellUnread(io, "--write");
+    warnOfUnread(io, "--write");
     if (request.write) return "failed";
   }
 
@@ -29,8 +29,8 @@ export async function fixFiles(paths: string[], request: FixRequest, io: Io): Pr
     ...result.problems,
   ];
   if (!request.write) printFileDiffs(io, result.drafts);
-  tellProblems(io, problems);
-  for (const note of notes) tell(io, note);
+  warnOfProblems(io, problems);
+  for (const note of notes) warn(io, note);
 
   const isComplete = input.problems.length + problems.length === 0;
   if (request.write && result.drafts.length > 0)
@@ -47,12 +47,12 @@ function unconverted(service: Service, manifests: Manifests): Problem[] {
 
 async function save({ drafts, edited }: Drafts, io: Io): Promise<boolean> {
   const failures = await saveAll(drafts);
-  tellProblems(io, failures);
+  warnOfProblems(io, failures);
   if (failures.length > 0) {
-    tell(io, "No other file was changed either.");
+    warn(io, "No other file was changed either.");
     return false;
   }
   for (const { file } of drafts) io.stdout.write(`${printable(file)}\n`);
-  tell(io, `Edited ${plural(edited.length, "object")} in ${plural(drafts.length, "file")}.`);
+  warn(io, `Edited ${plural(edited.length, "object")} in ${plural(drafts.length, "file")}.`);
   return true;
 }

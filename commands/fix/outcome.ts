@@ -1,15 +1,15 @@
 // What files and clusters share in how a run ends.
-import { plural, tell, type CommandResult, type Io } from "../io.js";
+import { plural, warn, type CommandResult, type Io } from "../io.js";
 
 export const NOTHING_TO_FIX = "Nothing to fix.";
 
 /** Says why no edit is made while part of the input is unread. */
-export function tellUnread(io: Io, flag: "--write" | "--apply"): void {
-  tell(io, `Part of the input could not be read, and a hazard may hide there, so ${flag} changes nothing.`);
+export function warnOfUnread(io: Io, flag: "--write" | "--apply"): void {
+  warn(io, `Part of the input could not be read, and a hazard may hide there, so ${flag} changes nothing.`);
 }
 
 /** Ends a run that only printed a diff. */
 export function endPreview(io: Io, count: number, flag: "--write" | "--apply"): CommandResult {
-  tell(io, count > 0 ? `${plural(count, "object")} would change; ${flag} makes the edits.` : NOTHING_TO_FIX);
+  warn(io, count > 0 ? `${plural(count, "object")} would change; ${flag} makes the edits.` : NOTHING_TO_FIX);
   return count > 0 ? "findings" : "ok";
 }

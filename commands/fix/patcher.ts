@@ -4,10 +4,14 @@ import { ApiError, hasStatus } from "../../kube/client/errors.js";
 import { pathOf, RESOURCES } from "../../kube/resources.js";
 import { writeEdit } from "../../kube/writes.js";
 import { abbreviated } from "../../util/collections.js";
-import { editTowards, type IngressOrService } from "../../routing/plan/edits.js";
-import { ownEditsOf } from "../../routing/plan/mark.js";
-import { identityOf, namespaceOf } from "../../routing/objects/objects.js";
-import { tell, type Io } from "../io.js";
+import {
+  editTowards,
+  identityOf,
+  namespaceOf,
+  ownEditsOf,
+  type IngressOrService,
+} from "../../routing/index.js";
+import { warn, type Io } from "../io.js";
 import { objectsOf, type Batch } from "./batches.js";
 import { printEditDiff } from "./diff.js";
 
@@ -53,12 +57,12 @@ export class Patcher {
   }
 
   async giveUp(batch: Batch, why: string): Promise<void> {
-    tell(this.io, `Not fixed: ${abbreviated(objectsOf([batch]).map(identityOf))}. ${why}`);
+    warn(this.io, `Not fixed: ${abbreviated(objectsOf([batch]).map(identityOf))}. ${why}`);
     for (const identity of batch.members) {
       this.abandoned.add(identity);
       const original = this.originals.get(identity);
       const failure = original && (await this.takeBack(original));
-      if (failure) tell(this.io, `${identity} keeps its edit, though its group is not whole. ${failure}`);
+      if (failure) warn(this.io, `${identity} keeps its edit, though its group is not whole. ${failure}`);
     }
   }
 

@@ -6,14 +6,20 @@ import { LEASE_NAME } from "../../kube/leader-election.js";
 import { findServerNamespaces, pause } from "../../kube/pause.js";
 import { takeSnapshot } from "../../kube/snapshot.js";
 import { writeEdit } from "../../kube/writes.js";
-import { WORKLOAD_KINDS } from "../../routing/discovery/controller-pods.js";
-import { describeEdit, revertingEdit, type IngressOrService } from "../../routing/plan/edits.js";
-import { MANAGED, PAUSE_CONFIG_MAP } from "../../routing/objects/keys.js";
-import { annotationOf, identityOf } from "../../routing/objects/objects.js";
-import { SIDECAR_LABEL } from "../../routing/plan/sidecars/modes.js";
-import { sidecarStatuses } from "../../routing/plan/sidecars/status.js";
+import {
+  annotationOf,
+  describeEdit,
+  identityOf,
+  MANAGED,
+  PAUSE_CONFIG_MAP,
+  revertingEdit,
+  SIDECAR_LABEL,
+  sidecarStatuses,
+  WORKLOAD_KINDS,
+  type IngressOrService,
+} from "../../routing/index.js";
 import { withClient } from "../connection.js";
-import { plural, printable, tell, type CommandResult, type Io } from "../io.js";
+import { plural, printable, warn, type CommandResult, type Io } from "../io.js";
 import type { ClusterFlags } from "../flags.js";
 
 interface RevertFlags extends ClusterFlags {
@@ -29,8 +35,8 @@ export function revert(flags: RevertFlags, io: Io): Promise<CommandResult> {
   return withClient(flags, async (client) => {
     if (flags.dryRun) {
       const marked = await findMarked(client, flags);
-      for (const object of marked) printWithdrawal(io, object);
-      tell(io, `Dry run: would pause nearhop and revert ${plural(marked.length, "object")}.`);
+      for (const object of marked) printRevert(io, object);
+      warn(io, `Dry run: would pause nearhop and revert ${plural(marked.length, "object")}.`);
       await listSidecars(client, flags, io);
       return "ok";
     }
@@ -39,7 +45,7 @@ export function revert(flags: RevertFlags, io: Io): Promise<CommandResult> {
     await listSidecars(client, flags, io);
     // While edits may be left, it is too early to uninstall.
     if (result === "ok" && flags.namespace === undefined)
-      for (const namespace of paused) tellHowToRemove(io, namespace);
+      for (const namespace of paused) explainRemoval(io, namespace);
     return result;
   });
 }
@@ -52,14 +58,14 @@ async function pauseServers(client: ApiClient, { serverNamespace }: RevertFlags,
     const message = paused.includes(namespace)
       ? `Paused by ConfigMap ${namespace}/${PAUSE_CONFIG_MAP}; \`nearhop resume\` ends the pause.`
       : `Namespace ${namespace} is gone, so there is no server to pause.`;
-    tell(io, message);
+    warn(io, message);
   }
   return paused;
 }
 
-function tellHowToRemove(io: Io, namespace: string): void {
-  tell(io, "To remove nearhop, uninstall its chart or manifests. Then delete what was made at run time:");
-  tell(
+function explainRemoval(io: Io, namespace: string): void {
+  warn(io, "To remove nearhop, uninstall its chart or manifests. Then delete what was made at run time:");
+  warn(
     io,
     `  kubectl -n ${namespace} delete --ignore-not-found secret/${CA_SECRET} lease/${LEASE_NAME} configmap/${PAUSE_CONFIG_MAP}`,
   );
@@ -80,19 +86,19 @@ async function withdrawAll(client: ApiClient, flags: RevertFlags, io: Io): Promi
     for (const object of marked) {
       const failure = await withdraw(client, object);
       if (failure !== undefined) failures.set(identityOf(object), failure);
-      else if (reverted.size < reverted.add(identityOf(object)).size) printWithdrawal(io, object);
+      else if (reverted.size < reverted.add(identityOf(object)).size) printRevert(io, object);
     }
     await sleep(SETTLE_MS);
     marked = await findMarked(client, flags);
     if (!marked.some(revertingEdit)) break;
   }
   for (const identity of marked.map(identityOf)) {
-    tell(
+    warn(
       io,
       `${identity} was not reverted: ${failures.get(identity) ?? "a server that is not paused keeps editing it; see --server-namespace."}`,
     );
   }
-  tell(io, `Reverted ${plural(reverted.size, "object")}.`);
+  warn(io, `Reverted ${plural(reverted.size, "object")}.`);
   return marked.length > 0 ? "failed" : "ok";
 }
 
@@ -110,7 +116,7 @@ async function withdraw(client: ApiClient, object: IngressOrService): Promise<st
   }
 }
 
-function printWithdrawal(io: Io, object: IngressOrService): void {
+function printRevert(io: Io, object: IngressOrService): void {
   const edit = revertingEdit(object);
   io.stdout.write(
     `${printable(`${identityOf(object)}: ${edit ? describeEdit(edit) : `${MANAGED} is unreadable`}`)}\n`,
@@ -123,7 +129,7 @@ async function listSidecars(client: ApiClient, flags: RevertFlags, io: Io): Prom
     required: [],
     optional: ["Pod", ...WORKLOAD_KINDS],
   });
-  for (const { message } of refusals) tell(io, `Not every workload was checked for a sidecar. ${message}`);
+  for (const { message } of refusals) warn(io, `Not every workload was checked for a sidecar. ${message}`);
   for (const { kind, namespace, name, mode } of sidecarStatuses({
     view: cache,
     discovery: cache.discovery,

@@ -1,6 +1,6 @@
 // From what was measured to what is wrong. Several of these look alike from outside: all requests reach one pod.
 import { abbreviated } from "../../util/collections.js";
-import { isReady, type ServiceEndpoint } from "../../routing/topology/endpoint-choice.js";
+import { isReady, type ServiceEndpoint } from "../../routing/index.js";
 import { percent } from "../text.js";
 import {
   answered,
@@ -136,7 +136,7 @@ function bypassed(evidence: TraceEvidence): Diagnosis | undefined {
 }
 
 function bypassRemedy({ audit }: TraceEvidence): string {
-  return `Run \`${audit}\`: it names the edit or the sidecar that mends it, or what holds that back.`;
+  return `Run \`${audit}\`: it names the edit or the sidecar that fixes it, or what holds that back.`;
 }
 
 /** Far pods that can be reached got none of many requests, so some setting that audit cannot read keeps them near. */

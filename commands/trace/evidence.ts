@@ -1,7 +1,6 @@
 // What a trace knows: the plan's expectations beside the measurements.
-import type { DataPath } from "../../routing/topology/data-path.js";
+import { isReady, type DataPath, type ServiceEndpoint } from "../../routing/index.js";
 import { abbreviated } from "../../util/collections.js";
-import { isReady, type ServiceEndpoint } from "../../routing/topology/endpoint-choice.js";
 import { podNameOf } from "./identify.js";
 
 export type DiagnosisCode =

@@ -1,5 +1,5 @@
 import { getOrAdd } from "../../util/collections.js";
-import { isReady, type ServiceEndpoint } from "../../routing/topology/endpoint-choice.js";
+import { isReady, type ServiceEndpoint } from "../../routing/index.js";
 import { podNameOf, type Identifier } from "./identify.js";
 import type { Sample } from "./requests.js";
 

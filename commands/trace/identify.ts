@@ -1,6 +1,6 @@
 // Which pod answered. It goes only by what the response says, and never guesses.
 import { getOrAdd } from "../../util/collections.js";
-import type { ServiceEndpoint } from "../../routing/topology/endpoint-choice.js";
+import type { ServiceEndpoint } from "../../routing/index.js";
 
 export interface Answer {
   /** By lower-case name. */

@@ -4,17 +4,19 @@ import {
   AS_ASKED,
   clientNodeIn,
   endpointsFor,
+  findPortOrTarget,
+  inPrimaryFamily,
+  namespaceOf,
+  poolingCost,
   serviceEndpoints,
+  type ClusterView,
   type DataPath,
-} from "../../routing/topology/data-path.js";
-import { inPrimaryFamily, type ServiceEndpoint } from "../../routing/topology/endpoint-choice.js";
-import { poolingCost } from "../../routing/plan/costs.js";
+  type PlannedRoute,
+  type Pod,
+  type ResolvedRoute,
+  type ServiceEndpoint,
+} from "../../routing/index.js";
 import { Forecaster } from "../audit/forecast/forecast.js";
-import { namespaceOf, type Pod } from "../../routing/objects/objects.js";
-import type { PlannedRoute } from "../../routing/plan/plan.js";
-import { findPortOrTarget } from "../../routing/objects/services.js";
-import type { ResolvedRoute } from "../../routing/plan/data-path.js";
-import type { ClusterView } from "../../routing/objects/view.js";
 import type { Setup } from "./evidence.js";
 import { podNameOf } from "./identify.js";
 

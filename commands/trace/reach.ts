@@ -1,16 +1,19 @@
 import { isIPv6 } from "node:net";
 import type { ApiClient } from "../../kube/client/client.js";
-import type { KnownRoute } from "../../routing/plan/resolve.js";
+import {
+  findPortOrTarget,
+  isHeadless,
+  isNearhopServer,
+  namespaceOf,
+  podSpecOf,
+  type ClusterView,
+  type KnownRoute,
+  type ServiceEndpoint,
+} from "../../routing/index.js";
 import { abbreviated, sortedBy, uniqueBy } from "../../util/collections.js";
-import { podSpecOf } from "../../routing/discovery/controller-pods.js";
-import type { ServiceEndpoint } from "../../routing/topology/endpoint-choice.js";
-import { namespaceOf } from "../../routing/objects/objects.js";
-import { findPortOrTarget, isHeadless } from "../../routing/objects/services.js";
-import { isNearhopServer } from "../../routing/plan/sidecars/status.js";
 import type { Reach } from "./evidence.js";
 import { podNameOf } from "./identify.js";
-import type { ClusterView } from "../../routing/objects/view.js";
-import { plural, tell, type Io } from "../io.js";
+import { plural, warn, type Io } from "../io.js";
 import { readVersion } from "../../util/version.js";
 import { PROBE_DEADLINE_S, type ProbeSite } from "./probe-pod.js";
 import { runProbes } from "./probes.js";
@@ -50,9 +53,9 @@ export async function measureReach(
     };
   }
   if (all.length > sites.length)
-    tell(io, `Probing from ${sites.length} of ${all.length} nodes; --max-probes allows more.`);
+    warn(io, `Probing from ${sites.length} of ${all.length} nodes; --max-probes allows more.`);
   if (endpoints.length > MAX_ENDPOINTS)
-    tell(io, `Dialling the first ${MAX_ENDPOINTS} of ${endpoints.length} endpoints.`);
+    warn(io, `Dialling the first ${MAX_ENDPOINTS} of ${endpoints.length} endpoints.`);
   const targets = [
     ...endpoints
       .slice(0, MAX_ENDPOINTS)
@@ -62,7 +65,7 @@ export async function measureReach(
   if (targets.length === 0) return { reach: [], problems: [] };
 
   const image = flags.image ?? imageOfServer(route.context.view) ?? `nearhop:${readVersion()}`;
-  tell(io, announcementOf(sites, image));
+  warn(io, announcementOf(sites, image));
   const { results, problems } = await runProbes(client, sites, {
     image,
     pullSecrets: flags.pullSecret ?? [],

@@ -1,6 +1,6 @@
 import { groupBy, sortedBy } from "../../util/collections.js";
 import type { Diagnosis, Reach } from "./evidence.js";
-import type { Verdict } from "../../routing/plan/verdict.js";
+import type { Verdict } from "../../routing/index.js";
 import { plural } from "../io.js";
 import type { Paint } from "../colours.js";
 import { columns, percent, WIDTH, wrap } from "../text.js";

@@ -1,10 +1,14 @@
 // Which route of which Ingress is traced, and where its requests are sent.
 import { isIP } from "node:net";
 import { UserError } from "../../util/user-error.js";
-import { identityOf, namespaceOf, type Ingress } from "../../routing/objects/objects.js";
-import { backendOf } from "../../routing/routes/ingress.js";
-import type { Backend } from "../../routing/routes/index.js";
-import type { ClusterView } from "../../routing/objects/view.js";
+import {
+  backendOf,
+  identityOf,
+  namespaceOf,
+  type Backend,
+  type ClusterView,
+  type Ingress,
+} from "../../routing/index.js";
 import { findNamed, parseName } from "../name.js";
 
 export interface TargetFlags {

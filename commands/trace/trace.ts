@@ -3,16 +3,21 @@ import type { ApiClient } from "../../kube/client/client.js";
 import { toPlanOptions } from "../../kube/install-settings.js";
 import { detailOf } from "../../util/errors.js";
 import { UserError } from "../../util/user-error.js";
-import { identityOf, namespaceOf, type Pod } from "../../routing/objects/objects.js";
-import { plan, type PlannedRoute } from "../../routing/plan/plan.js";
-import { scopeAround } from "../../routing/plan/scope.js";
+import {
+  identityOf,
+  namespaceOf,
+  plan,
+  scopeAround,
+  type PlannedRoute,
+  type Pod,
+  type ResolvedRoute,
+} from "../../routing/index.js";
 import { diagnose, NOT_FINDINGS } from "./diagnosis.js";
 import { predict } from "./prediction.js";
 import { Identifier, type PodMatcher } from "./identify.js";
-import type { ResolvedRoute } from "../../routing/plan/verdict.js";
 import { readInstall, withClient } from "../connection.js";
 import type { Input } from "../input.js";
-import { plural, printJson, tell, type CommandResult, type Io } from "../io.js";
+import { plural, printJson, warn, type CommandResult, type Io } from "../io.js";
 import type { PlanFlags } from "../flags.js";
 import { painterFor } from "../colours.js";
 import { Histogram } from "./histogram.js";
@@ -41,7 +46,7 @@ export function trace(flags: TraceFlags, io: Io, [name = ""]: string[]): Promise
       flags,
       io,
     });
-    for (const { message } of result.problems) tell(io, message);
+    for (const { message } of result.problems) warn(io, message);
     if (flags.output === "json") printJson(io, result);
     else io.stdout.write(renderTrace(result, painterFor(io)));
     if (result.problems.length > 0) return "failed";
@@ -66,13 +71,13 @@ async function measure(
   const histogram = new Histogram(new Identifier(prediction.candidates, echoed, flags.identify));
   const shownUrl = url.origin + url.pathname;
 
-  tell(io, `Sending ${plural(flags.requests, `${flags.method} request`)} to ${shownUrl}.`);
+  warn(io, `Sending ${plural(flags.requests, `${flags.method} request`)} to ${shownUrl}.`);
   histogram.add(await tryFirst(target, options));
   const connections =
     1 +
     (await sendMany(target, { ...options, requests: flags.requests - 1 }, (sample) => histogram.add(sample)));
   if (histogram.sent < flags.requests && !signal.aborted)
-    tell(io, `Stopped after ${plural(histogram.sent, "request")}, since responses are slow.`);
+    warn(io, `Stopped after ${plural(histogram.sent, "request")}, since responses are slow.`);
   const { reach, problems } =
     flags.probe && !signal.aborted
       ? await measureReach(resolved.route, prediction.candidates, { client, flags, io, signal })

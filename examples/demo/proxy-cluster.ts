@@ -1,7 +1,12 @@
 // The cluster of the proxy's demo: a backend on each of four nodes, told apart by their ports on loopback.
-import { HOSTNAME_LABEL, SERVICE_NAME_LABEL, TOPOLOGY_KEYS, ZONE_LABEL } from "../../routing/objects/keys.js";
-import type { KnownObject } from "../../routing/objects/kinds.js";
-import type { EndpointSlice } from "../../routing/objects/objects.js";
+import {
+  HOSTNAME_LABEL,
+  SERVICE_NAME_LABEL,
+  TOPOLOGY_KEYS,
+  ZONE_LABEL,
+  type EndpointSlice,
+  type KnownObject,
+} from "../../routing/index.js";
 import { LOOPBACK } from "./stand-in-api.js";
 
 const REGION_LABEL = "topology.kubernetes.io/region";

@@ -6,8 +6,7 @@ import { join } from "node:path";
 import { createAuthority, issueLeaf } from "../../util/x509.js";
 import { listen } from "../../util/listen.js";
 import { RESOURCES } from "../../kube/resources.js";
-import type { KnownObject } from "../../routing/objects/kinds.js";
-import { identityOf } from "../../routing/objects/objects.js";
+import { identityOf, type KnownObject } from "../../routing/index.js";
 
 export const LOOPBACK = "127.0.0.1";
 const HOUR_MS = 3_600_000;

@@ -7,7 +7,7 @@ import { loadAll } from "js-yaml";
 import { applyPatch, type Operation } from "rfc6902";
 import type { ReviewResponse } from "../../admission/webhook/review.js";
 import { createAuthority, issueLeaf } from "../../util/x509.js";
-import { identityOf, type KubeObject } from "../../routing/objects/objects.js";
+import { identityOf, type KubeObject } from "../../routing/index.js";
 import { heading, runNearhop, say, startNearhop } from "./nearhop.js";
 
 const EXAMPLE = "examples/own-node";

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
 import { tryJson } from "../../util/json.js";
-import { FIELD_MANAGER } from "../../routing/objects/keys.js";
+import { FIELD_MANAGER } from "../../routing/index.js";
 import { ApiError, networkError, statusError, theApiAt, timeoutError, type Call } from "./errors.js";
 
 export interface Credentials {

@@ -1,5 +1,5 @@
 import { fieldOf } from "../../util/errors.js";
-import type { KubeObject } from "../../routing/objects/objects.js";
+import type { KubeObject } from "../../routing/index.js";
 import { pathOf, type Resource } from "../resources.js";
 import type { ApiClient } from "./client.js";
 import { ApiError, hasStatus, theApiAt } from "./errors.js";

@@ -1,6 +1,6 @@
 // HTTPS_PROXY and NO_PROXY as kubectl reads them. Libraries for this lack the address ranges that clusters rely on.
 import { BlockList, isIP } from "node:net";
-import { splitList } from "../../routing/objects/keys.js";
+import { splitList } from "../../routing/index.js";
 
 const NEVER_PROXIED = ["localhost", "127.0.0.0/8", "::1"];
 

@@ -2,7 +2,7 @@ import { pipeline, type Readable } from "node:stream";
 import split from "split2";
 import { fieldOf } from "../../util/errors.js";
 import { tryJson } from "../../util/json.js";
-import type { KubeObject } from "../../routing/objects/objects.js";
+import type { KubeObject } from "../../routing/index.js";
 import { ApiError, statusError, theApiAt, type Call } from "./errors.js";
 
 export interface WatchEvent {

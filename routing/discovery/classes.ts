@@ -1,6 +1,7 @@
 import type { ClassSelector, Controller } from "../controllers/controller.js";
 import { LEGACY_CLASS } from "../objects/keys.js";
-import { annotationOf, type Ingress, type IngressClass } from "../objects/objects.js";
+import { annotationOf, type IngressClass } from "../objects/objects.js";
+import type { Ingress } from "../routes/ingress.js";
 
 /** The two places in which an Ingress can name its class. */
 export interface ClassNames {

@@ -9,7 +9,8 @@ import {
   type DiscoveredControllers,
 } from "./ingresses.js";
 import { CONTROLLER } from "../objects/keys.js";
-import { annotationOf, type Ingress, type NamespacedName } from "../objects/objects.js";
+import { annotationOf, type NamespacedName } from "../objects/objects.js";
+import type { Ingress } from "../routes/ingress.js";
 import { gatewaysOf, isGatewayRoute } from "../routes/gateway.js";
 import type { RouteObject } from "../routes/index.js";
 import type { ClusterView } from "../objects/view.js";

@@ -5,7 +5,8 @@ import type { ControllerProcess } from "./controller-pods.js";
 import type { ClassSelector, Controller } from "../controllers/controller.js";
 import { CONTROLLERS, controllerById, controllerByName } from "../controllers/index.js";
 import { CONTROLLER } from "../objects/keys.js";
-import { annotationOf, type Ingress, type IngressClass } from "../objects/objects.js";
+import { annotationOf, type IngressClass } from "../objects/objects.js";
+import type { Ingress } from "../routes/ingress.js";
 import type { Reason } from "../plan/reasons.js";
 
 /** A controller that answers to a class. */

@@ -50,24 +50,6 @@ export interface KubeObject<K extends string = string> {
 export type ObjectFrom<K extends string, Schema extends v.GenericSchema> = KubeObject<K> &
   v.InferOutput<Schema>;
 
-const INGRESS_BACKEND = fields({
-  service: fields({ name, port: fields({ number: integer, name }) }, ["name"]),
-});
-export type IngressBackend = v.InferOutput<typeof INGRESS_BACKEND>;
-
-const INGRESS_PATH = fields({ path: string, pathType: string, backend: INGRESS_BACKEND }, ["backend"]);
-
-export const INGRESS = fields({
-  spec: fields({
-    ingressClassName: name,
-    defaultBackend: INGRESS_BACKEND,
-    tls: v.array(fields({ hosts: strings })),
-    rules: v.array(fields({ host: string, http: fields({ paths: v.array(INGRESS_PATH) }) })),
-  }),
-  status: fields({ loadBalancer: fields({ ingress: v.array(fields({ ip: string, hostname: string })) }) }),
-});
-export type Ingress = ObjectFrom<"Ingress", typeof INGRESS>;
-
 export const INGRESS_CLASS = fields({
   spec: fields({ controller: name, parameters: fields({ kind: string, name: string, namespace: string }) }),
 });

@@ -1,6 +1,7 @@
 import { MANAGED } from "../objects/keys.js";
 import { formatMark, hasUnreadableMark, NO_MARK, ownEditsOf, type ManagedKeys } from "./mark.js";
-import { annotationOf, distributionOf, namespaceOf, type Ingress, type Service } from "../objects/objects.js";
+import { annotationOf, distributionOf, namespaceOf, type Service } from "../objects/objects.js";
+import type { Ingress } from "../routes/ingress.js";
 
 export type IngressOrService = Ingress | Service;
 

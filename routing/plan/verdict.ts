@@ -5,8 +5,6 @@ import { failureOf } from "./failures.js";
 import { actionFor, type Reason } from "./reasons.js";
 import type { KnownRoute } from "./resolve.js";
 
-export type { ResolvedRoute };
-
 export const VERDICTS = [
   "unknown",
   "broken",

@@ -1,5 +1,25 @@
-import { INGRESS, namespaceOf, type Ingress, type IngressBackend } from "../objects/objects.js";
+import * as v from "valibot";
+import { namespaceOf, type ObjectFrom } from "../objects/objects.js";
+import { fields, integer, name, string, strings } from "../objects/schema.js";
 import type { Backend, RouteKind } from "./route-kind.js";
+
+const INGRESS_BACKEND = fields({
+  service: fields({ name, port: fields({ number: integer, name }) }, ["name"]),
+});
+export type IngressBackend = v.InferOutput<typeof INGRESS_BACKEND>;
+
+const INGRESS_PATH = fields({ path: string, pathType: string, backend: INGRESS_BACKEND }, ["backend"]);
+
+const INGRESS = fields({
+  spec: fields({
+    ingressClassName: name,
+    defaultBackend: INGRESS_BACKEND,
+    tls: v.array(fields({ hosts: strings })),
+    rules: v.array(fields({ host: string, http: fields({ paths: v.array(INGRESS_PATH) }) })),
+  }),
+  status: fields({ loadBalancer: fields({ ingress: v.array(fields({ ip: string, hostname: string })) }) }),
+});
+export type Ingress = ObjectFrom<"Ingress", typeof INGRESS>;
 
 /** Undefined for a backend that is no Service. */
 export function backendOf(

@@ -1,6 +1,5 @@
 import type { Logger } from "pino";
-import { serviceKeyOf, type Ingress, type KubeObject } from "../../routing/objects/objects.js";
-import { backendsOf } from "../../routing/routes/index.js";
+import { backendsOf, serviceKeyOf, type Ingress, type KubeObject } from "../../routing/index.js";
 import type { SidecarState } from "../state.js";
 import { WatchCache } from "./watch-cache.js";
 import { keyOfTarget, type ProbeTarget } from "./narrow.js";

@@ -1,11 +1,11 @@
 // The events that lead from one filtered state to the next, and their order. Pure.
-import { isReady } from "../../routing/topology/endpoint-choice.js";
 import {
   identityOf,
+  isReady,
   serviceKeyOf,
   type EndpointSlice,
   type KubeObject,
-} from "../../routing/objects/objects.js";
+} from "../../routing/index.js";
 import type { Endpoints } from "./endpoints.js";
 
 /** An object's new content, or its deletion. */

@@ -1,7 +1,12 @@
 // The older Endpoints kind, built from slices so that both kinds show the same choice.
 import { groupBy } from "../../util/collections.js";
-import { isReady } from "../../routing/topology/endpoint-choice.js";
-import type { Endpoint, EndpointSlice, KubeObject, Service } from "../../routing/objects/objects.js";
+import {
+  isReady,
+  type Endpoint,
+  type EndpointSlice,
+  type KubeObject,
+  type Service,
+} from "../../routing/index.js";
 
 type Address = { ip: string | undefined } & Pick<Endpoint, "nodeName" | "targetRef"> & { hostname?: string };
 

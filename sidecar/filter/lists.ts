@@ -3,7 +3,7 @@ import type { ServerResponse } from "node:http";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { sortedBy } from "../../util/collections.js";
-import { identityOf, type KubeObject } from "../../routing/objects/objects.js";
+import { identityOf, type KubeObject } from "../../routing/index.js";
 import type { WatchCache } from "./watch-cache.js";
 import type { ReadRequest } from "./read-request.js";
 import { JSON_TYPE, sendStatus } from "./status.js";

@@ -4,13 +4,15 @@ import {
   byAddressFamily,
   endpointsOfPort,
   isReady,
+  isTcp,
   tiersOf,
+  type ClientNode,
+  type Endpoint,
+  type EndpointSlice,
+  type Service,
   type ServiceEndpoint,
   type Tier,
-  type ClientNode,
-} from "../../routing/topology/endpoint-choice.js";
-import type { Endpoint, EndpointSlice, Service } from "../../routing/objects/objects.js";
-import { isTcp } from "../../routing/objects/services.js";
+} from "../../routing/index.js";
 
 export interface ProbeTarget {
   address: string;

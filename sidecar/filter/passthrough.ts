@@ -4,7 +4,7 @@ import type { Duplex } from "node:stream";
 import { TRUST_AS_GO_DOES, type ApiClient } from "../../kube/client/client.js";
 import { hasStatus } from "../../kube/client/errors.js";
 import { detailOf } from "../../util/errors.js";
-import type { KubeObject } from "../../routing/objects/objects.js";
+import type { KubeObject } from "../../routing/index.js";
 import { Forwarder, type Upstream } from "../forwarding/forwarder.js";
 import { isOwnVersion } from "./watch-cache.js";
 import { isTrue, type ReadRequest } from "./read-request.js";

@@ -1,6 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import type { KubeObject } from "../../routing/objects/objects.js";
-import { matchesSelector } from "../../routing/objects/selectors.js";
+import { matchesSelector, type KubeObject } from "../../routing/index.js";
 import type { ServedKind } from "./cacher.js";
 import { parseFieldSelector, parseLabelSelector } from "./selectors.js";
 

@@ -1,8 +1,7 @@
 // ingress-nginx's workers tell changes apart by the second of the clock in which they came, so with a raised sync
 // rate they can miss the later of two for good. Any change in a later second makes them read everything again.
 import { getOrAdd } from "../../util/collections.js";
-import type { EndpointSlice } from "../../routing/objects/objects.js";
-import { isReady } from "../../routing/topology/endpoint-choice.js";
+import { isReady, type EndpointSlice } from "../../routing/index.js";
 import type { ObjectChange } from "./changes.js";
 
 // The later ones are for a change that waited behind a reload.

@@ -1,6 +1,5 @@
 // Selectors as they appear in a query. What cannot be read here is left to the API server.
-import type { KubeObject, LabelSelector } from "../../routing/objects/objects.js";
-import { isLabelKey, isLabelValue } from "../../routing/objects/selectors.js";
+import { isLabelKey, isLabelValue, type KubeObject, type LabelSelector } from "../../routing/index.js";
 
 type Requirement = NonNullable<LabelSelector["matchExpressions"]>[number];
 

@@ -1,20 +1,22 @@
 // The filtered view: cache in, changes out. No I/O and no clock.
 import { sortedBy } from "../../util/collections.js";
-import type { ClientNode } from "../../routing/topology/endpoint-choice.js";
-import { POLICY } from "../../routing/objects/keys.js";
-import type { KnownObject } from "../../routing/objects/kinds.js";
 import {
   annotationOf,
+  backendsOf,
+  findPortOrTarget,
+  isRouteObject,
   namespaceOf,
+  POLICY,
   serviceKeyOf,
+  usesOf,
+  whyUnfiltered,
+  type ClientNode,
   type EndpointSlice,
+  type KnownObject,
   type KubeObject,
   type Service,
-} from "../../routing/objects/objects.js";
-import { backendsOf, isRouteObject } from "../../routing/routes/index.js";
-import { findPortOrTarget } from "../../routing/objects/services.js";
-import type { SidecarContext } from "../../routing/plan/sidecars/context.js";
-import { usesOf, whyUnfiltered } from "../../routing/plan/sidecars/filtering.js";
+  type SidecarContext,
+} from "../../routing/index.js";
 import { changesBetween, type ObjectChange, type ServiceObjects } from "./changes.js";
 import { endpointsOf } from "./endpoints.js";
 import { narrow, type Narrowed, type ProbeTarget } from "./narrow.js";

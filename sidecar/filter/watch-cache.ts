@@ -1,4 +1,4 @@
-import { namespaceOf, type KubeObject } from "../../routing/objects/objects.js";
+import { namespaceOf, type KubeObject } from "../../routing/index.js";
 import type { ObjectChange } from "./changes.js";
 
 /** One change, with the version that it was given. */

@@ -1,5 +1,5 @@
 // The events of one watch, as a function of the watch cache. No I/O.
-import type { KubeObject } from "../../routing/objects/objects.js";
+import type { KubeObject } from "../../routing/index.js";
 import { withVersion, type WatchCacheEvent, type WatchCache } from "./watch-cache.js";
 import { isTrue, type ReadRequest } from "./read-request.js";
 import { statusOf } from "./status.js";

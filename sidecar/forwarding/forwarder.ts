@@ -74,7 +74,7 @@ export class Forwarder {
     };
     // The library hands its outgoing request to `buffer.pipe` before it writes a byte: the one chance to mend it.
     const pipe = (outgoing: ClientRequest): void => {
-      mendRequest(outgoing, exchange);
+      fixRequest(outgoing, exchange);
       outgoing.on("response", (answer) => {
         exchange.answer = answer;
         relay(
@@ -109,7 +109,7 @@ export class Forwarder {
   }
 }
 
-function mendRequest(outgoing: ClientRequest, { request, response, encoding, hasLength }: Exchange): void {
+function fixRequest(outgoing: ClientRequest, { request, response, encoding, hasLength }: Exchange): void {
   keepTarget(outgoing, request);
   // The library declares a chunked DELETE or OPTIONS to be empty, and then sends its body as a new request.
   if (!hasLength && outgoing.hasHeader("content-length")) outgoing.removeHeader("content-length");

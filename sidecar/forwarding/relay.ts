@@ -3,7 +3,7 @@ import type { IncomingMessage, OutgoingMessage, ServerResponse } from "node:http
 import { endToEndHeaders } from "./headers.js";
 
 export function relay(answer: IncomingMessage, response: ServerResponse, closes: boolean): void {
-  mendStatusLine(answer);
+  fixStatusLine(answer);
   const headers = endToEndHeaders(answer);
   headers.push("Connection", closes ? "close" : "keep-alive");
   response.writeHead(answer.statusCode ?? 502, answer.statusMessage || undefined, headers);
@@ -23,7 +23,7 @@ function relayBody(answer: IncomingMessage, response: ServerResponse): void {
 }
 
 /** Node's parser lets through a status line that its writer then throws on. */
-export function mendStatusLine(answer: IncomingMessage): void {
+export function fixStatusLine(answer: IncomingMessage): void {
   if ((answer.statusCode ?? 0) < 200) answer.statusCode = 502;
   if (!/^[ -~]*$/.test(answer.statusMessage ?? "")) answer.statusMessage = "";
 }

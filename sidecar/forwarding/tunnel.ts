@@ -3,7 +3,7 @@ import { STATUS_CODES, type ClientRequest, type IncomingMessage } from "node:htt
 import type { Duplex } from "node:stream";
 import { removeHopByHop } from "./headers.js";
 import { createProxy } from "./library.js";
-import { mendStatusLine } from "./relay.js";
+import { fixStatusLine } from "./relay.js";
 import { keepTarget, optionsFor, statusFor, Timeout, whenConnected, type Upstream } from "./upstream.js";
 
 const HANDSHAKE_TIMEOUT_MS = 60_000;
@@ -28,7 +28,7 @@ function attempt(request: IncomingMessage, socket: Duplex, upstreams: Upstream[]
   const proxy = createProxy();
   proxy.once("proxyReqWs", (outgoing: ClientRequest) => {
     keepTarget(outgoing, request);
-    const hasAnswer = mendHandshake(outgoing, socket);
+    const hasAnswer = fixHandshake(outgoing, socket);
     let hasSent = false;
     whenConnected(outgoing, () => (hasSent = true));
     // The library is about to add a listener that hangs up on the client, which rules out another attempt.
@@ -43,7 +43,7 @@ function attempt(request: IncomingMessage, socket: Duplex, upstreams: Upstream[]
 }
 
 /** Ties each end's life to the other's. The result tells whether the client has been sent an answer. */
-function mendHandshake(outgoing: ClientRequest, socket: Duplex): () => boolean {
+function fixHandshake(outgoing: ClientRequest, socket: Duplex): () => boolean {
   let hasAnswer = false;
   const deadline = setTimeout(
     () => outgoing.destroy(new Timeout("the upgrade was not answered")),
@@ -54,7 +54,7 @@ function mendHandshake(outgoing: ClientRequest, socket: Duplex): () => boolean {
   // A refusal is passed on with its body already decoded, so only a closed connection can end it.
   outgoing.once("response", (answer) => {
     hasAnswer = true;
-    mendStatusLine(answer);
+    fixStatusLine(answer);
     removeHopByHop(answer);
     answer.headers.connection = "close";
     answer.once("error", () => socket.destroy());

@@ -1,14 +1,17 @@
 import { getOrAdd, uniqueBy } from "../../util/collections.js";
 import {
-  inPrimaryFamily,
   endpointsOfPort,
+  hasForeignHints,
+  inPrimaryFamily,
+  namespaceOf,
+  ProxyRouteTable,
+  serviceKeyOf,
   tiersOf,
+  type KnownObject,
+  type ProxyBackend,
   type ServiceEndpoint,
-} from "../../routing/topology/endpoint-choice.js";
-import { hasForeignHints } from "../../routing/topology/locality.js";
-import type { KnownObject } from "../../routing/objects/kinds.js";
-import { namespaceOf, serviceKeyOf, type ServicePort } from "../../routing/objects/objects.js";
-import { ProxyRouteTable, type ProxyBackend } from "../../routing/plan/sidecars/proxy-route-table.js";
+  type ServicePort,
+} from "../../routing/index.js";
 import type { Upstream } from "../forwarding/upstream.js";
 import type { SidecarState } from "../state.js";
 import { Pool } from "./pool.js";

@@ -1,8 +1,11 @@
 // The sidecar's container, as far as both modes share it.
 import { SERVICE_ACCOUNT_FOLDER } from "../../../kube/client/credentials.js";
-import type { Policy } from "../../../routing/plan/policy.js";
-import type { Placement } from "../../../routing/plan/sidecars/eligibility.js";
-import { SIDECAR_CONTAINER, SIDECAR_VARIABLES as VARIABLES } from "../../../routing/plan/sidecars/modes.js";
+import {
+  SIDECAR_CONTAINER,
+  SIDECAR_VARIABLES as VARIABLES,
+  type Placement,
+  type Policy,
+} from "../../../routing/index.js";
 import type { FullContainer, FullPod, FullPodSpec } from "./pod.js";
 
 export interface InjectionSettings {

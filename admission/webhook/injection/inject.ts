@@ -1,9 +1,5 @@
 import { SERVICE_ACCOUNT_FOLDER } from "../../../kube/client/credentials.js";
-import { splitList } from "../../../routing/objects/keys.js";
-import { annotationOf } from "../../../routing/objects/objects.js";
-import type { Placement } from "../../../routing/plan/sidecars/eligibility.js";
-import { FRONT } from "../../../routing/plan/sidecars/modes.js";
-import type { PortEntry } from "../../../routing/plan/sidecars/port-rewrite.js";
+import { annotationOf, FRONT, splitList, type Placement, type PortEntry } from "../../../routing/index.js";
 import {
   addSidecar,
   addVolume,

@@ -1,23 +1,27 @@
 // Where a route's requests go now, and where they would go as its Service asks.
-import type { ControllerInstance } from "../../../routing/discovery/instance.js";
-import { ZONE_LABEL } from "../../../routing/objects/keys.js";
-import { namespaceOf, type Pod, type Service } from "../../../routing/objects/objects.js";
-import { selects } from "../../../routing/objects/selectors.js";
-import { findPortOrTarget } from "../../../routing/objects/services.js";
-import type { ClusterView } from "../../../routing/objects/view.js";
-import type { PlannedRoute } from "../../../routing/plan/plan.js";
-import type { KnownRoute } from "../../../routing/plan/resolve.js";
-import { FINDINGS } from "../../../routing/plan/verdict.js";
 import {
   AS_ASKED,
   clientNodeIn,
   distributionInEffect,
   endpointsFor,
+  FINDINGS,
+  findPortOrTarget,
+  inPrimaryFamily,
+  isReady,
+  namespaceOf,
+  selects,
   serviceEndpoints,
   withHints,
+  ZONE_LABEL,
+  type ClusterView,
+  type ControllerInstance,
   type DataPath,
-} from "../../../routing/topology/data-path.js";
-import { inPrimaryFamily, isReady, type ServiceEndpoint } from "../../../routing/topology/endpoint-choice.js";
+  type KnownRoute,
+  type PlannedRoute,
+  type Pod,
+  type Service,
+  type ServiceEndpoint,
+} from "../../../routing/index.js";
 import { getOrAdd, groupBy } from "../../../util/collections.js";
 import { spreadOf, type Spread, type TrafficSource } from "./spread.js";
 

@@ -1,5 +1,5 @@
 // How requests spread over pods, if every controller pod takes an equal share and balances evenly over what it sees.
-import type { ServiceEndpoint } from "../../../routing/topology/endpoint-choice.js";
+import type { ServiceEndpoint } from "../../../routing/index.js";
 
 export interface TrafficSource {
   node: string;

@@ -1,5 +1,5 @@
 import { abbreviated } from "../../../util/collections.js";
-import type { Reason } from "../../../routing/plan/reasons.js";
+import type { Reason } from "../../../routing/index.js";
 import { percent } from "../../text.js";
 import type { Forecast } from "./forecast.js";
 

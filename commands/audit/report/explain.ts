@@ -1,16 +1,20 @@
 // `nearhop audit NAME`: one route, step by step.
-import type { Route } from "../../../routing/plan/resolve.js";
-import { classNamesOf, isDefaultClass } from "../../../routing/discovery/classes.js";
+import {
+  classNamesOf,
+  classOf,
+  gatewaysOf,
+  identityOf,
+  isDefaultClass,
+  isGatewayRoute,
+  isReady,
+  serviceProxyIn,
+  type ClusterView,
+  type PlannedRoute,
+  type ReasonCode,
+  type Route,
+  type RouteObject,
+} from "../../../routing/index.js";
 import { abbreviated } from "../../../util/collections.js";
-import { classOf } from "../../../routing/discovery/custom-routes.js";
-import { isReady } from "../../../routing/topology/endpoint-choice.js";
-import { identityOf } from "../../../routing/objects/objects.js";
-import type { PlannedRoute } from "../../../routing/plan/plan.js";
-import type { ReasonCode } from "../../../routing/plan/reasons.js";
-import { gatewaysOf, isGatewayRoute } from "../../../routing/routes/gateway.js";
-import type { RouteObject } from "../../../routing/routes/index.js";
-import { serviceProxyIn } from "../../../routing/discovery/service-proxy.js";
-import type { ClusterView } from "../../../routing/objects/view.js";
 import { plural } from "../../io.js";
 import type { Paint } from "../../colours.js";
 import { ReportView, sentenceOf } from "./report-view.js";

@@ -1,10 +1,15 @@
 // The report in words, as plain text. Each format lays it out and escapes it in its own way.
 import { groupBy, uniqueBy } from "../../../util/collections.js";
-import type { NamespacedName } from "../../../routing/objects/objects.js";
-import { describeEdit, type Edit } from "../../../routing/plan/edits.js";
+import {
+  describeEdit,
+  FINDINGS,
+  traitsOf,
+  VERDICTS,
+  type Edit,
+  type NamespacedName,
+  type ReasonCategory,
+} from "../../../routing/index.js";
 import { percent } from "../../text.js";
-import { traitsOf, type ReasonCategory } from "../../../routing/plan/reasons.js";
-import { FINDINGS, VERDICTS } from "../../../routing/plan/verdict.js";
 import { plural } from "../../io.js";
 import type { NowAndAfter, RouteEstimate } from "./estimates.js";
 import type { Report, ReportedReason, ReportedRoute } from "./report.js";

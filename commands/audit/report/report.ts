@@ -1,16 +1,24 @@
 // What `audit -o json` prints, and every other format shows. Fields may be added, never removed or renamed.
 import type { Location, Problem } from "../../../files/index.js";
 import { groupBy } from "../../../util/collections.js";
-import type { Edit } from "../../../routing/plan/edits.js";
+import {
+  actionFor,
+  couldGainFilter,
+  docsAnchorFor,
+  FINDINGS,
+  namespaceOf,
+  sidecarStatuses,
+  whyRouteless,
+  type Edit,
+  type Plan,
+  type PlannedRoute,
+  type Reason,
+  type RouteObject,
+  type SidecarStatus,
+  type Verdict,
+} from "../../../routing/index.js";
 import { Forecaster } from "../forecast/forecast.js";
 import { warningsOn } from "../forecast/warnings.js";
-import { namespaceOf } from "../../../routing/objects/objects.js";
-import type { Plan, PlannedRoute } from "../../../routing/plan/plan.js";
-import { couldGainFilter } from "../../../routing/plan/costs.js";
-import { actionFor, docsAnchorFor, type Reason } from "../../../routing/plan/reasons.js";
-import { whyRouteless, type RouteObject } from "../../../routing/routes/index.js";
-import { sidecarStatuses, type SidecarStatus } from "../../../routing/plan/sidecars/status.js";
-import { FINDINGS, type Verdict } from "../../../routing/plan/verdict.js";
 import type { Input } from "../../input.js";
 import { estimateOf, totalOf, type RouteEstimate, type TotalEstimate, type Weighed } from "./estimates.js";
 

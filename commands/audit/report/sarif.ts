@@ -1,7 +1,7 @@
 import { isAbsolute, relative, resolve, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Location } from "../../../files/index.js";
-import type { Verdict } from "../../../routing/plan/verdict.js";
+import type { Verdict } from "../../../routing/index.js";
 import { printable } from "../../io.js";
 import { readVersion } from "../../../util/version.js";
 import { ReportView, nameOf } from "./report-view.js";

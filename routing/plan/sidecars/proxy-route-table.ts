@@ -1,15 +1,8 @@
 // Which requests the `proxy` sidecar sends past the controller.
 import { getOrAdd } from "../../../util/collections.js";
-import {
-  identityOf,
-  namespaceOf,
-  type Ingress,
-  type IngressBackend,
-  type Service,
-  type ServicePort,
-} from "../../objects/objects.js";
+import { identityOf, namespaceOf, type Service, type ServicePort } from "../../objects/objects.js";
 import { traitsOf } from "../reasons.js";
-import { backendOf } from "../../routes/ingress.js";
+import { backendOf, type Ingress, type IngressBackend } from "../../routes/ingress.js";
 import { hostsOf, type Backend, type RouteObject } from "../../routes/index.js";
 import { findPort, isExternalName, isHeadless } from "../../objects/services.js";
 import { localityIn, policyIn, switchedOff, unacceptedHazards, type SidecarContext } from "./context.js";

@@ -5,7 +5,8 @@ import { Reconciler, type ReconciledCluster } from "../../../admission/reconcile
 import { ObjectCache } from "../../../kube/cache.js";
 import type { EventSubject, EventText } from "../../../kube/writes.js";
 import type { KnownObject } from "../../../routing/objects/kinds.js";
-import type { Ingress, StringMap } from "../../../routing/objects/objects.js";
+import type { StringMap } from "../../../routing/objects/objects.js";
+import type { Ingress } from "../../../routing/routes/ingress.js";
 import { applyEdit, type Edit } from "../../../routing/plan/edits.js";
 import { install, INSTALLS } from "../routing/installs.js";
 import { MARK, nearService, OPTIONS, POLICY } from "../routing/planning.js";

@@ -33,7 +33,7 @@ class Replica {
 const storedCa = () => fromBase64(store.objects.secret?.data?.["ca.crt"]);
 const bundle = () =>
   fromBase64(store.objects.configuration?.webhooks?.[1]?.clientConfig.caBundle).match(
-    /-+BEGIN[^]+?END.+\n/g,
+    /-+BEGIN[^]+?-END.+\n/g,
   ) ?? [];
 const configure = (caBundle?: string) =>
   store.put("configuration", { webhooks: [{ clientConfig: { caBundle } }, { clientConfig: { caBundle } }] });

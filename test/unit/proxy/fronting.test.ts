@@ -1,7 +1,7 @@
 import { describe, expect, jest, test } from "@jest/globals";
 import { ObjectCache } from "../../../kube/cache.js";
 import type { KnownObject } from "../../../routing/objects/kinds.js";
-import type { Ingress } from "../../../routing/objects/objects.js";
+import type { Ingress } from "../../../routing/routes/ingress.js";
 import { backendsOf } from "../../../routing/routes/index.js";
 import { ProxyRouteTable } from "../../../routing/plan/sidecars/proxy-route-table.js";
 import { NGINX } from "../routing/installs.js";

@@ -2,7 +2,8 @@
 import fc from "fast-check";
 import type { PlanOptions } from "../../../routing/plan/resolve.js";
 import type { KnownObject } from "../../../routing/objects/kinds.js";
-import type { Ingress, Service, StringMap } from "../../../routing/objects/objects.js";
+import type { Service, StringMap } from "../../../routing/objects/objects.js";
+import type { Ingress } from "../../../routing/routes/ingress.js";
 import { distributionsOfVersion } from "../../../routing/topology/topology-keys.js";
 import * as build from "../support/objects.js";
 import { HAPROXY, IDS, INSTALLS, NGINX, TRAEFIK, type Id } from "./installs.js";

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "@jest/globals";
 import type { KnownObject } from "../../../routing/objects/kinds.js";
-import type { Ingress, StringMap } from "../../../routing/objects/objects.js";
+import type { StringMap } from "../../../routing/objects/objects.js";
+import type { Ingress } from "../../../routing/routes/ingress.js";
 import { controllerPod, ingress, ingressClass, service, type IngressOptions } from "../support/objects.js";
 import { IDS, install, INSTALLS, NGINX, type Id } from "./installs.js";
 import {

@@ -4,8 +4,6 @@ import type {
   Container,
   Endpoint,
   EndpointSlice,
-  Ingress,
-  IngressBackend,
   IngressClass,
   KubeObject,
   Metadata,
@@ -16,6 +14,7 @@ import type {
   Workload,
   WorkloadKind,
 } from "../../../routing/objects/objects.js";
+import type { Ingress, IngressBackend } from "../../../routing/routes/ingress.js";
 
 export const HOSTNAME = "kubernetes.io/hostname";
 export const ZONE = "topology.kubernetes.io/zone";

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "@jest/globals";
 import { findIngress, targetOf } from "../../../commands/trace/target.js";
 import { ObjectCache } from "../../../kube/cache.js";
-import type { Ingress } from "../../../routing/objects/objects.js";
+import type { Ingress } from "../../../routing/routes/ingress.js";
 import { ingress } from "../support/objects.js";
 
 describe("the Ingress", () => {

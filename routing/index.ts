@@ -1,0 +1,134 @@
+// The rules, as the rest of the program may use them. They are pure: objects in, verdicts and edits out.
+export { argumentsOf } from "./controllers/flags.js";
+export { classNamesOf, isDefaultClass } from "./discovery/classes.js";
+export { ControllerDiscovery, DISCOVERY_KINDS } from "./discovery/controller-discovery.js";
+export { podSpecOf, processesOf, WORKLOAD_KINDS, workloadsIn } from "./discovery/controller-pods.js";
+export { classOf } from "./discovery/custom-routes.js";
+export { configMapsOf, type ControllerInstance } from "./discovery/instance.js";
+export { serviceProxyIn } from "./discovery/service-proxy.js";
+export {
+  FIELD_MANAGER,
+  HOSTNAME_LABEL,
+  LAST_APPLIED,
+  MANAGED,
+  PAUSE_CONFIG_MAP,
+  POLICY,
+  SERVICE_NAME_LABEL,
+  splitList,
+  TOPOLOGY_KEYS,
+  ZONE_LABEL,
+} from "./objects/keys.js";
+export { KINDS, type Kind, type KnownObject, type ObjectOfKind } from "./objects/kinds.js";
+export {
+  annotationOf,
+  distributionOf,
+  identityOf,
+  METADATA,
+  namespaceOf,
+  serviceKeyOf,
+  type ConfigMap,
+  type Container,
+  type Endpoint,
+  type EndpointSlice,
+  type KubeObject,
+  type LabelSelector,
+  type ManagedFieldsEntry,
+  type Metadata,
+  type NamespacedName,
+  type Pod,
+  type PodSpec,
+  type Service,
+  type ServicePort,
+  type StringMap,
+} from "./objects/objects.js";
+export { prunerFor } from "./objects/prune.js";
+export { fields, hasPlaceholder, integerOrName, name, stringMap, type Resource } from "./objects/schema.js";
+export { isLabelKey, isLabelValue, matchesSelector, selects } from "./objects/selectors.js";
+export { findPortOrTarget, isHeadless, isTcp } from "./objects/services.js";
+export type { ClusterView } from "./objects/view.js";
+export { couldGainFilter, poolingCost } from "./plan/costs.js";
+export type { ResolvedRoute } from "./plan/data-path.js";
+export { switchTargetOf } from "./plan/decision.js";
+export {
+  applyEdit,
+  describeEdit,
+  editTowards,
+  revertingEdit,
+  type Edit,
+  type IngressOrService,
+} from "./plan/edits.js";
+export { shortLastApplied } from "./plan/last-applied.js";
+export { formatMark, ownEditsOf } from "./plan/mark.js";
+export { plan, routesConcerning, type Plan, type PlannedRoute } from "./plan/plan.js";
+export { POLICIES, type Policy } from "./plan/policy.js";
+export {
+  actionFor,
+  docsAnchorFor,
+  traitsOf,
+  type Reason,
+  type ReasonCategory,
+  type ReasonCode,
+} from "./plan/reasons.js";
+export type { KnownRoute, PlanOptions, Route } from "./plan/resolve.js";
+export { scopeAround, wholeCluster, type Scope } from "./plan/scope.js";
+export type { SidecarContext } from "./plan/sidecars/context.js";
+export { eligibilityOf, type Placement } from "./plan/sidecars/eligibility.js";
+export { usesOf, whyUnfiltered } from "./plan/sidecars/filtering.js";
+export { SIDECAR_KINDS, sidecarInputFrom, type SidecarInput } from "./plan/sidecars/input.js";
+export {
+  FRONT,
+  SIDECAR_CONTAINER,
+  SIDECAR_LABEL,
+  SIDECAR_VARIABLES,
+  sidecarIn,
+} from "./plan/sidecars/modes.js";
+export type { PortEntry } from "./plan/sidecars/port-rewrite.js";
+export { ProxyRouteTable, type ProxyBackend } from "./plan/sidecars/proxy-route-table.js";
+export {
+  concernsSidecar,
+  isNearhopServer,
+  sidecarStatuses,
+  type SidecarStatus,
+} from "./plan/sidecars/status.js";
+export { podOf, workloadOf } from "./plan/sidecars/workloads.js";
+export { FINDINGS, VERDICTS, type Verdict } from "./plan/verdict.js";
+export { gatewaysOf, isGatewayRoute } from "./routes/gateway.js";
+export {
+  backendsOf,
+  CUSTOM_ROUTING_KINDS,
+  hostsOf,
+  isRouteObject,
+  ROUTE_KINDS,
+  whyRouteless,
+  type Backend,
+  type RouteObject,
+} from "./routes/index.js";
+export { backendOf, type Ingress, type IngressBackend } from "./routes/ingress.js";
+export { listChoices } from "./topology/choices.js";
+export {
+  AS_ASKED,
+  clientNodeIn,
+  distributionInEffect,
+  endpointsFor,
+  serviceEndpoints,
+  withHints,
+  type DataPath,
+} from "./topology/data-path.js";
+export {
+  byAddressFamily,
+  endpointsOfPort,
+  inPrimaryFamily,
+  isReady,
+  tiersOf,
+  type ClientNode,
+  type ServiceEndpoint,
+  type Tier,
+} from "./topology/endpoint-choice.js";
+export { hasForeignHints, localityOf } from "./topology/locality.js";
+export {
+  DISTRIBUTIONS,
+  distributionsOfVersion,
+  parseTopologyKeys,
+  topologyKeysOf,
+  type Distribution,
+} from "./topology/topology-keys.js";
