@@ -48,8 +48,12 @@ export function sidecarRemarks(
   // The route does without that sidecar, which its owner cannot tell from the pod.
   if (sidecar?.skip?.code === "sidecar-not-restarted" && wantsService(route)) return [sidecar.skip];
   if (verdict !== "unsafe" && verdict !== "needs-sidecar") return [];
-  if (sidecar)
-    return sidecar.skip && !reasons.some(({ code }) => code === sidecar.skip?.code) ? [sidecar.skip] : [];
+  if (!sidecar) return sidecarAdvice(route, sidecarEffects);
+  const { skip } = sidecar;
+  return skip && !reasons.some(({ code }) => code === skip.code) ? [skip] : [];
+}
+
+function sidecarAdvice(route: KnownRoute, sidecarEffects: SidecarEffects): Reason[] {
   const { id, switch: own } = route.instance.controller;
   if (route.policy.policy === "always" && own) return [];
   if (route.hasFilter)
