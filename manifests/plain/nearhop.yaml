@@ -7,7 +7,7 @@ metadata:
   namespace: "nearhop"
   labels:
     app.kubernetes.io/name: nearhop
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   # A broken nearhop must not hold up a node's drain.
@@ -23,7 +23,7 @@ metadata:
   namespace: "nearhop"
   labels:
     app.kubernetes.io/name: nearhop
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -31,7 +31,7 @@ metadata:
   name: nearhop
   labels:
     app.kubernetes.io/name: nearhop
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [namespaces, services]
@@ -123,7 +123,7 @@ metadata:
   name: nearhop
   labels:
     app.kubernetes.io/name: nearhop
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -140,7 +140,7 @@ metadata:
   namespace: "nearhop"
   labels:
     app.kubernetes.io/name: nearhop
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -169,7 +169,7 @@ metadata:
   namespace: "nearhop"
   labels:
     app.kubernetes.io/name: nearhop
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -186,7 +186,7 @@ metadata:
   namespace: "nearhop"
   labels:
     app.kubernetes.io/name: nearhop
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: nearhop
@@ -203,7 +203,7 @@ metadata:
   namespace: "nearhop"
   labels:
     app.kubernetes.io/name: nearhop
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   strategy:
@@ -218,7 +218,7 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: nearhop
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: nearhop
       enableServiceLinks: false
@@ -246,7 +246,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: nearhop
-          image: "nearhop:0.1.0"
+          image: "nearhop:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -290,7 +290,7 @@ metadata:
   name: nearhop
   labels:
     app.kubernetes.io/name: nearhop
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 webhooks:
   - name: routes.nearhop.dev
     admissionReviewVersions: [v1]
@@ -356,7 +356,7 @@ metadata:
   name: nearhop
   labels:
     app.kubernetes.io/name: nearhop
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -460,7 +460,7 @@ metadata:
   name: nearhop
   labels:
     app.kubernetes.io/name: nearhop
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: nearhop
   validationActions: [Deny]
