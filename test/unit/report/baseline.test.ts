@@ -123,8 +123,8 @@ test("what --prefer assumed is not what the cluster did, in either report", asyn
   );
 });
 
-test("a report of 0.1.0 excuses the findings that it has", async () => {
-  const path = (name: string) => fileURLToPath(new URL(`../promises/v0.1.0/${name}`, import.meta.url));
+test.each(["9711270", "2ab48cd"])("a report of %s excuses the findings that it has", async (id) => {
+  const path = (name: string) => fileURLToPath(new URL(`../promises/v0.1.0-${id}/${name}`, import.meta.url));
   const args = ["audit", "-f", path("cluster.yaml")];
 
   expect((await runCli(args)).code).toBe(2);
