@@ -2,6 +2,7 @@ import type { Api } from "./api.js";
 import { issueCertificate, type KeyPair } from "./certificates.js";
 import { ControlPlane, writeKubeconfig } from "./control-plane.js";
 import { manifest } from "./kinds.js";
+import type { ImageSources } from "./kubelet/host.js";
 import { Kubelet } from "./kubelet/kubelet.js";
 import { inNamespace } from "./namespaces.js";
 import { Network, type NodeName } from "./network.js";
@@ -14,15 +15,13 @@ import { all, eventually } from "./wait.js";
 /** A node, or a pod as `namespace/name`. */
 export type Place = NodeName | { pod: string };
 
-export interface ClusterOptions {
+export interface ClusterOptions extends ImageSources {
   apiServerFlags?: string[];
-  /** A folder with `NAME/rootfs` and `NAME/config.json` for each image that is not built in. */
-  exportedImages?: string;
 }
 
 export async function startCluster({
   apiServerFlags = [],
-  exportedImages,
+  ...images
 }: ClusterOptions = {}): Promise<Cluster> {
   const site = await Site.claim();
   try {
@@ -33,7 +32,7 @@ export async function startCluster({
       ...network.nodes.map((node) => startNode(site, plane, node)),
       namespaceReady(plane.api, "default"),
     ]);
-    return new Cluster(site, network, plane, exportedImages);
+    return new Cluster(site, network, plane, images);
   } catch (error) {
     await site.release();
     throw error;
@@ -53,12 +52,12 @@ export class Cluster {
     readonly site: Site,
     readonly network: Network,
     private readonly plane: ControlPlane,
-    exportedImages?: string,
+    images: ImageSources,
   ) {
     this.api = plane.api;
     this.kubeconfig = plane.kubeconfig;
     this.ca = plane.authority.cert;
-    this.kubelet = new Kubelet({ site, network, api: plane.api, exportedImages });
+    this.kubelet = new Kubelet({ site, network, api: plane.api, ...images });
   }
 
   /** Returns kubectl's output, and throws if it fails. */

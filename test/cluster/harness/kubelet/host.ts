@@ -3,13 +3,19 @@ import type { Api } from "../api.js";
 import type { Network, PodNetwork } from "../network.js";
 import type { Site } from "../site.js";
 
+/** Where images come from, besides the built-in ones. */
+export interface ImageSources {
+  /** A folder with `NAME/rootfs` and `NAME/config.json` for each image that is not built in. */
+  exportedImages?: string;
+  /** For a tag of nearhop's image, a built source tree that it runs in place of the checkout. */
+  nearhopBuilds?: Record<string, string>;
+}
+
 /** What the kubelet needs from its cluster. */
-export interface Host {
+export interface Host extends ImageSources {
   site: Site;
   network: Network;
   api: Api;
-  /** A folder with a folder for each image, besides the built-in ones. */
-  exportedImages?: string;
   log(message: string): void;
 }
 

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CHECKOUT, findProgram, TEST_PROGRAMS } from "../paths.js";
 import { readExportedImage } from "./exported-image.js";
-import { Refusal } from "./host.js";
+import { Refusal, type ImageSources } from "./host.js";
 
 export interface Image {
   entrypoint: string[];
@@ -23,16 +23,13 @@ export interface Image {
 const SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"];
 const NODE_PREFIX = dirname(dirname(realpathSync(process.execPath)));
 
-// The checkout's parts are mounted one by one, since its own folder may be closed to other users.
-const APP = ["dist", "node_modules", "package.json"].map(
-  (part) => [`/app/${part}`, join(CHECKOUT, part)] as const,
-);
-
-const DOCKERFILE = readFileSync(join(CHECKOUT, "Dockerfile"), "utf8");
-const ENTRYPOINT = JSON.parse(/^ENTRYPOINT (.*)$/m.exec(DOCKERFILE)?.[1] ?? "") as string[];
+function entrypointOf(source: string): string[] {
+  const dockerfile = readFileSync(join(source, "Dockerfile"), "utf8");
+  return JSON.parse(/^ENTRYPOINT (.*)$/m.exec(dockerfile)?.[1] ?? "") as string[];
+}
 
 /** What the image passes to node, for a server or sidecar that is started outside a pod. */
-export const HEAP_FLAGS = ENTRYPOINT.filter((word) => word.startsWith("--"));
+export const HEAP_FLAGS = entrypointOf(CHECKOUT).filter((word) => word.startsWith("--"));
 
 /** An image that also has node, and the machine's /usr for a shell. */
 function onMachine(image: Omit<Image, "group" | "variables">): Image {
@@ -58,25 +55,34 @@ const backend = () =>
     },
   });
 
+const nearhop = (source: string) =>
+  onMachine({
+    entrypoint: entrypointOf(source),
+    user: 65532,
+    workingDir: "/app",
+    // The parts are mounted one by one, since their folder may be closed to other users.
+    files: {
+      "/app/dist": join(source, "dist"),
+      "/app/package.json": join(source, "package.json"),
+      "/app/node_modules": join(CHECKOUT, "node_modules"),
+    },
+    commands: { nearhop: "node /app/dist/cli/main.js" },
+  });
+
 const BUILT_IN: Record<string, () => Image> = {
   backend,
   // The walk-through's application, which also answers with its pod's name.
   whoami: backend,
-  nearhop: () =>
-    onMachine({
-      entrypoint: ENTRYPOINT,
-      user: 65532,
-      workingDir: "/app",
-      files: Object.fromEntries(APP),
-      commands: { nearhop: "node /app/dist/cli/main.js" },
-    }),
+  nearhop: () => nearhop(CHECKOUT),
   traefik: () =>
     onMachine({ entrypoint: ["traefik"], user: 0, files: { "/opt/bin/traefik": findProgram("traefik") } }),
 };
 
-/** Finds an image by the last part of its name, whatever its registry, tag or digest. */
-export function pullImage(reference = "", exportedImages?: string): Image {
-  const name = reference.split("/").at(-1)?.split(/[:@]/)[0] ?? "";
+/** Finds an image by the last part of its name, whatever its registry. Only the tags in `nearhopBuilds` count. */
+export function pullImage(reference = "", { exportedImages, nearhopBuilds }: ImageSources = {}): Image {
+  const [name = "", tag = ""] = reference.split("/").at(-1)?.split(/[:@]/) ?? [];
+  const build = name === "nearhop" && nearhopBuilds?.[tag];
+  if (build) return nearhop(build);
   const exported = exportedImages && join(exportedImages, name);
   const image = exported && existsSync(exported) ? readExportedImage(exported) : BUILT_IN[name]?.();
   if (image) return image;

@@ -25,7 +25,7 @@ const CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID", "NE
 export async function prepareLaunch(context: PodContext, container: V1Container): Promise<Launch> {
   if (!context.network) throw new Error("The pod has no network.");
   const { namespace } = context.network;
-  const image = pullImage(container.image, context.host.exportedImages);
+  const image = pullImage(container.image, context.host);
   const identity = identityOf(context, container, image);
   const environment = await environmentOf(context, container, image);
   const { fstab, root, terminationLog } = createFilesystem(context, container, image, environment);
