@@ -42,7 +42,7 @@ export async function filter(flags: FilterFlags, io: Io): Promise<CommandResult>
     throw new UserError("--from and --to must be different folders.");
   const { startFilter, Supervisor } = await import("../sidecar/filter/index.js");
   const { node, from, metricsPort } = flags;
-  const { client, log } = await sidecarOptionsFor(flags, io.env, createLog(io));
+  const { client, log, input } = await sidecarOptionsFor(flags, io.env, createLog(io));
   const state =
     flags.state ??
     join(tmpdir(), `nearhop-${createHash("sha256").update(resolve(flags.to)).digest("hex").slice(0, 16)}`);
@@ -55,7 +55,7 @@ export async function filter(flags: FilterFlags, io: Io): Promise<CommandResult>
   });
   await runSidecar(
     { sidecar, log, metricsPort },
-    (parts) => startFilter(parts, { ...flags, state, client }),
+    (parts) => startFilter(parts, { ...flags, state, client, pod: input.pod }),
     io.nextSignal(),
   ).finally(() => client.close());
   return "ok";

@@ -4,22 +4,26 @@ import { isOwnToken } from "./lists.js";
 import type { Passthrough } from "./passthrough.js";
 import { isTrue, parseReadRequest, type ReadRequest } from "./read-request.js";
 import { Relay, type RelayParts } from "./relay.js";
+import type { Repeater, Source } from "./repeater.js";
+import type { Tap } from "./tap.js";
 import { JSON_TYPE, sendStatus } from "./status.js";
 import { isOwnVersion } from "./versions.js";
 import { GONE } from "./watch-stream.js";
 
 /** The part that holds the cache, as the listener sees it. */
-export interface Filtering {
+export interface Filtering extends Source {
   readonly isServing: boolean;
   onServing(listener: () => void): void;
   /** Resolves to false, with the response untouched, if it gave no answer. */
-  ask(request: IncomingMessage, response: ServerResponse): Promise<boolean>;
+  ask(request: IncomingMessage, response: ServerResponse, tap?: Tap): Promise<boolean>;
 }
 
 export interface ApiParts extends RelayParts {
   filtering: Filtering;
   passthrough: Pick<Passthrough, "forward">;
   account: Pick<ServiceAccountProjection, "isPodToken">;
+  /** Only for a controller that can miss a change. */
+  repeater?: Repeater;
 }
 
 /** What the controller takes for the API server. It decides who answers each request. */
@@ -32,16 +36,17 @@ export class FilterApi {
   }
 
   async handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const { filtering, passthrough } = this.parts;
+    const { passthrough, repeater } = this.parts;
     const read = parseReadRequest(request);
     if (!read) {
-      passthrough.forward(request, response);
+      const tap = repeater?.tapRoutes(request);
+      passthrough.forward(request, response, tap && this.isFromPod(request) ? tap : undefined);
       return;
     }
     const token = read.query.get("continue");
     const isAnswerable =
       read.matches !== undefined && this.isFromPod(request) && (!token || isOwnToken(token));
-    if (isAnswerable && filtering.isServing && (await filtering.ask(request, response))) return;
+    if (isAnswerable && (await this.readFiltered(read, request, response))) return;
     if (response.destroyed) return;
     if (isAnswerable && token) sendStatus(response, 410, "The continue token has expired.");
     else this.readUnfiltered(read, isAnswerable, request, response);
@@ -57,6 +62,15 @@ export class FilterApi {
     return token !== undefined && !impersonates && this.parts.account.isPodToken(token);
   }
 
+  private async readFiltered(
+    read: ReadRequest,
+    request: IncomingMessage,
+    response: ServerResponse,
+  ): Promise<boolean> {
+    const { filtering, repeater } = this.parts;
+    return filtering.isServing && filtering.ask(request, response, repeater?.tapSlices(read, filtering));
+  }
+
   /** The API server never sees a resourceVersion of the filter's. */
   private readUnfiltered(
     read: ReadRequest,
@@ -64,12 +78,14 @@ export class FilterApi {
     request: IncomingMessage,
     response: ServerResponse,
   ): void {
+    const { client, passthrough, repeater } = this.parts;
+    const tap = isAnswerable ? repeater?.tapSlices(read, client) : undefined;
     const query = new URLSearchParams(read.query);
     const isWatch = read.verb === "watch";
     if (isOwnVersion(query.get("resourceVersion"))) {
       if (isWatch && !isTrue(query.get("sendInitialEvents"))) {
         // A relay reads with the pod's token, so it serves only a caller who has that token.
-        if (isAnswerable) this.relay(read, response);
+        if (isAnswerable) this.relay(read, response, tap);
         else response.writeHead(200, JSON_TYPE).end(`${JSON.stringify(GONE)}\n`);
         return;
       }
@@ -78,11 +94,11 @@ export class FilterApi {
       request.url = `${request.url?.split("?")[0] ?? ""}?${query.toString()}`;
     }
     if (isAnswerable && isWatch) this.endOnceServing(response, () => response.destroy());
-    this.parts.passthrough.forward(request, response);
+    passthrough.forward(request, response, tap);
   }
 
-  private relay(read: ReadRequest, response: ServerResponse): void {
-    const relay = new Relay(read, response, this.parts);
+  private relay(read: ReadRequest, response: ServerResponse, tap?: Tap): void {
+    const relay = new Relay(read, response, this.parts, tap);
     this.endOnceServing(response, () => relay.end());
     relay.start();
   }

@@ -1,12 +1,10 @@
 import type { Logger } from "pino";
-import { backendsOf, serviceKeyOf, type Ingress, type KubeObject } from "../../routing/index.js";
 import type { SidecarPhase, SidecarState } from "../state.js";
 import type { Ledger } from "./ledger.js";
 import { WatchCache } from "./watch-cache.js";
 import { keyOfTarget, type ProbeTarget } from "./narrow.js";
 import { Prober, type ProbeSettings } from "./prober.js";
 import type { ServedKind } from "./read-request.js";
-import { Repeater, restamp } from "./repeater.js";
 import { FilteredView } from "./view.js";
 import type { WholeSlices } from "./whole-slices.js";
 
@@ -27,8 +25,6 @@ export class Cacher {
   state: SidecarPhase = "syncing";
   private caches?: Record<ServedKind, WatchCache>;
   private readonly listeners: (() => void)[] = [];
-  /** Only for a controller that can miss a change. */
-  private readonly repeater?: Repeater;
   private pending?: NodeJS.Immediate;
   private sweeping?: NodeJS.Timeout;
   private serving = false;
@@ -43,14 +39,7 @@ export class Cacher {
       (target, isDown) => this.onHealthChange(target, isDown),
       probing,
     );
-    const { discovery, pod } = sidecar.context;
-    if (
-      pod &&
-      discovery.processesIn(pod).some(({ controller, flags }) => controller.filter?.missesChanges?.(flags))
-    )
-      this.repeater = new Repeater((services) => this.repeat(services));
     sidecar.informers.cache.onChange((before, after) => {
-      if (after?.kind === "Ingress" || after?.kind === "Service") this.repeatLater(after);
       this.view.noteChange(before, after);
       if ((before ?? after)?.kind === "Namespace" && sidecar.context.discovery.isRescopedBy(before, after))
         this.view.outdate();
@@ -94,7 +83,6 @@ export class Cacher {
     clearImmediate(this.pending);
     clearInterval(this.sweeping);
     this.prober.stop();
-    this.repeater?.stop();
   }
 
   /** Made at first use, so that their versions lie above those that a relay gave out while the cluster was read. */
@@ -131,7 +119,6 @@ export class Cacher {
     for (const { object, isDeleted } of changes) if (!isDeleted) ledger.note(object);
     for (const [kind, watchCache] of Object.entries(this.watchCaches))
       watchCache.record(changes.filter(({ object }) => object.kind === kind));
-    for (const { object } of changes) this.repeatLater(object);
     this.state = state;
     this.serving = !areSlicesRefused;
     for (const listener of this.listeners) listener();
@@ -143,27 +130,6 @@ export class Cacher {
     if (this.view.includesEndpoints) inUse.push(this.watchCaches.Endpoints);
     const shown = inUse.flatMap((watchCache) => watchCache.list());
     this.parts.ledger.sweep(shown, Math.min(...inUse.map(({ version }) => version)));
-  }
-
-  private repeatLater(object: KubeObject): void {
-    if (!this.repeater || !this.serving) return;
-    const services =
-      object.kind === "Ingress"
-        ? backendsOf(object as Ingress).map(({ namespace, service }) => `${namespace}/${service}`)
-        : [serviceKeyOf(object)];
-    for (const service of services) if (service !== undefined) this.repeater.note(service);
-  }
-
-  private repeat(services: ReadonlySet<string>): void {
-    if (!this.serving) return;
-    const watchCache = this.watchCaches.EndpointSlice;
-    const routed = [...services].filter((key) => {
-      const [namespace = "", name = ""] = key.split("/");
-      return [...this.sidecar.context.view.routeObjectsOf(namespace, name)].length > 0;
-    });
-    watchCache.record(
-      routed.flatMap((service) => restamp(this.view.slicesOf(service), String(watchCache.version))),
-    );
   }
 
   private onHealthChange(target: ProbeTarget, isDown: boolean): void {

@@ -4,6 +4,7 @@ import { createServer } from "node:https";
 import type { Duplex } from "node:stream";
 import { Counter, Gauge, type Registry } from "prom-client";
 import type { ApiClient } from "../../kube/client/client.js";
+import type { Pod } from "../../routing/index.js";
 import { listen } from "../../util/listen.js";
 import { makeDrainable, SERVER_OPTIONS } from "../forwarding/server.js";
 import type { Listener, SidecarParts } from "../run.js";
@@ -13,6 +14,7 @@ import { loadOrCreateCertificate } from "./loopback-certificate.js";
 import { Passthrough } from "./passthrough.js";
 import { Ledger } from "./ledger.js";
 import { GAUGES } from "./link.js";
+import { missesChanges, Repeater } from "./repeater.js";
 import { Supervisor } from "./supervisor.js";
 import { WholeSlices } from "./whole-slices.js";
 
@@ -21,6 +23,8 @@ export { Supervisor };
 export interface FilterOptions extends AccountFolders {
   port: number;
   client: ApiClient;
+  /** The controller's. */
+  pod?: Pod;
 }
 
 // The controller has already exited when a native sidecar is told to stop.
@@ -36,8 +40,10 @@ export async function startFilter(
   const ledger = new Ledger(options.state, log);
   ledger.open();
   const wholeSlices = new WholeSlices(options.state);
-  const passthrough = new Passthrough(options.client, () => account.ca);
-  const api = new FilterApi({ filtering, passthrough, account, client: options.client, ledger, wholeSlices });
+  const { client, pod } = options;
+  const repeater = missesChanges(pod) ? new Repeater({ client, ledger, log }) : undefined;
+  const passthrough = new Passthrough(client, () => account.ca);
+  const api = new FilterApi({ filtering, passthrough, account, client, ledger, wholeSlices, repeater });
   const server = createServer({ ...SERVER_OPTIONS, cert, key }, (request, response) => {
     api.handle(request, response).catch((error: unknown) => {
       log.error({ err: error }, "a request failed");
@@ -58,6 +64,7 @@ export async function startFilter(
     async stop() {
       account.stop();
       filtering.stop();
+      repeater?.stop();
       api.endUnfiltered();
       await drain(DRAIN_MS);
       passthrough.close();

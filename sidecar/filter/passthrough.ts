@@ -10,6 +10,7 @@ import { unbracketed } from "../../util/hosts.js";
 import { Forwarder, type Upstream } from "../forwarding/forwarder.js";
 import { removeHopByHop } from "../forwarding/headers.js";
 import { sendStatus } from "./status.js";
+import type { Tap } from "./tap.js";
 
 // The API server's own limit for an object. Only what it proxies to a pod can be larger.
 const MAX_HELD_BODY_BYTES = 3 * 1024 * 1024;
@@ -28,8 +29,8 @@ export class Passthrough {
     this.transport = new Transport(client.server);
   }
 
-  forward(request: IncomingMessage, response: ServerResponse): void {
-    this.relay(request, response).catch((error: unknown) => {
+  forward(request: IncomingMessage, response: ServerResponse, tap?: Tap): void {
+    this.relay(request, response, tap).catch((error: unknown) => {
       if (response.headersSent || response.destroyed) {
         response.destroy();
         return;
@@ -49,7 +50,7 @@ export class Passthrough {
     this.transport.close();
   }
 
-  private async relay(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  private async relay(request: IncomingMessage, response: ServerResponse, tap?: Tap): Promise<void> {
     const left = new AbortController();
     response.once("close", () => {
       if (!response.writableFinished) left.abort();
@@ -60,12 +61,17 @@ export class Passthrough {
     // The transport names the host, and Node has already answered an Expect.
     delete request.headers.host;
     delete request.headers.expect;
+    if (tap) {
+      // client-go prefers protobuf.
+      request.headers.accept = "application/json";
+      delete request.headers["accept-encoding"];
+    }
     const { method = "GET", url: path = "/", headers } = request;
     const outgoing = { method, path, headers, body, signal: left.signal };
     const answer = await this.transport.send(outgoing, { ca: this.ca() });
     // A watch may have nothing to say for minutes.
     response.writeHead(answer.status, answer.headers).flushHeaders();
-    pipeline(answer.body, response, () => undefined);
+    pipeline(answer.body, tap && answer.status === 200 ? tap(response) : response, () => undefined);
   }
 
   private upstreamFor(request: IncomingMessage): Upstream {

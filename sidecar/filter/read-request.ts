@@ -53,7 +53,7 @@ export function parseReadRequest({
 }
 
 /** Clients that prefer protobuf or a table list plain JSON as well. Metadata holds no endpoints to hide. */
-function acceptsJson(accept = "*/*"): boolean {
+export function acceptsJson(accept = "*/*"): boolean {
   if (/^[^,]*;\s*as=PartialObjectMetadata/.test(accept)) return false;
   return accept
     .split(",")

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
+import type { Writable } from "node:stream";
 import type { ApiClient } from "../../kube/client/client.js";
 import { hasStatus } from "../../kube/client/errors.js";
 import { Reflector, type WatchSink } from "../../kube/reflector.js";
@@ -8,6 +9,7 @@ import { addingFirst, hasReady } from "./changes.js";
 import type { Ledger } from "./ledger.js";
 import { secondsOf, type ReadRequest } from "./read-request.js";
 import { JSON_TYPE } from "./status.js";
+import type { Tap } from "./tap.js";
 import { MUST_LIST, OFF_HISTORY, STEP, versionAt, withVersion } from "./versions.js";
 import { bookmarkFor, GONE, type ServedEvent } from "./watch-stream.js";
 import type { WholeSlices } from "./whole-slices.js";
@@ -21,10 +23,10 @@ export interface RelayParts {
 // A client that has stopped reading must not fill the listener's memory.
 const MAX_UNREAD_BYTES = 64 * 2 ** 20;
 
-/** The same client, but it asks for a list's next page only once the last has been read from `response`. */
-function pacedBy(response: ServerResponse, client: ApiClient): ApiClient {
+/** The same client, but it asks for a list's next page only once the last has been read from `body`. */
+function pacedBy(body: Writable, client: ApiClient): ApiClient {
   const get: ApiClient["get"] = async (path, options) => {
-    if (response.writableNeedDrain) await once(response, "drain", { signal: options?.signal });
+    if (body.writableNeedDrain) await once(body, "drain", { signal: options?.signal });
     return client.get(path, options);
   };
   return Object.assign(Object.create(client) as ApiClient, { get });
@@ -36,6 +38,7 @@ function pacedBy(response: ServerResponse, client: ApiClient): ApiClient {
  */
 export class Relay implements WatchSink {
   private readonly reflector: Reflector;
+  private readonly body: Writable;
   private readonly resumes: boolean;
   /** The version that the client holds. */
   private held: number;
@@ -46,7 +49,9 @@ export class Relay implements WatchSink {
     private readonly read: ReadRequest,
     private readonly response: ServerResponse,
     private readonly parts: RelayParts,
+    tap?: Tap,
   ) {
+    this.body = tap?.(response) ?? response;
     const { kind, apiVersion, namespace, name, query } = read;
     this.held = Number(query.get("resourceVersion"));
     this.resumes = parts.ledger.covers(this.held);
@@ -54,7 +59,7 @@ export class Relay implements WatchSink {
     const plural = kind === "Endpoints" ? "endpoints" : "endpointslices";
     const fields = [query.get("fieldSelector"), name && `metadata.name=${name}`];
     this.reflector = new Reflector(
-      pacedBy(response, parts.client),
+      pacedBy(this.body, parts.client),
       { apiVersion, plural, namespaced: true },
       this,
       {
@@ -130,13 +135,13 @@ export class Relay implements WatchSink {
   }
 
   private write(event: ServedEvent): void {
-    if (this.response.writableLength > MAX_UNREAD_BYTES) this.response.destroy();
-    else if (!this.response.writableEnded) this.response.write(`${JSON.stringify(event)}\n`);
+    if (this.body.writableLength > MAX_UNREAD_BYTES) this.response.destroy();
+    else if (!this.body.writableEnded) this.body.write(`${JSON.stringify(event)}\n`);
   }
 
   private finish(events: readonly ServedEvent[]): void {
     this.reflector.stop();
     for (const event of events) this.write(event);
-    this.response.end();
+    this.body.end();
   }
 }

@@ -1,14 +1,19 @@
 import { fork, type ChildProcess } from "node:child_process";
+import { once } from "node:events";
 import { request as httpRequest, type IncomingMessage, type ServerResponse } from "node:http";
+import { stringify } from "node:querystring";
 import { createInterface } from "node:readline";
 import { pipeline } from "node:stream";
+import { json } from "node:stream/consumers";
 import type { Logger } from "pino";
+import type { CallOptions } from "../../kube/client/client.js";
 import { detailOf } from "../../util/errors.js";
 import type { StateSource } from "../run.js";
 import type { SidecarPhase } from "../state.js";
 import type { Filtering } from "./api.js";
 import { NOT_ANSWERED, socketIn, type FilteringReport, type FilteringSettings } from "./link.js";
 import { JSON_TYPE } from "./status.js";
+import type { Tap } from "./tap.js";
 
 export interface SupervisorOptions {
   settings: FilteringSettings;
@@ -106,7 +111,7 @@ export class Supervisor implements Filtering, StateSource {
     this.child = undefined;
   }
 
-  ask(request: IncomingMessage, response: ServerResponse): Promise<boolean> {
+  ask(request: IncomingMessage, response: ServerResponse, tap?: Tap): Promise<boolean> {
     return new Promise((resolve) => {
       const socketPath = socketIn(this.options.settings.state);
       const outgoing = httpRequest({ socketPath, path: request.url, agent: false }, (answer) => {
@@ -116,12 +121,28 @@ export class Supervisor implements Filtering, StateSource {
         else {
           response.writeHead(statusCode, JSON_TYPE).flushHeaders();
           // A watch that is cut off is opened again at once.
-          pipeline(answer, response, () => undefined);
+          pipeline(answer, tap && statusCode === 200 ? tap(response) : response, () => undefined);
         }
       });
       response.once("close", () => outgoing.destroy());
       outgoing.on("error", () => resolve(false)).end();
     });
+  }
+
+  async get<T>(path: string, { query, timeoutMs = SILENCE_MS.serving }: CallOptions = {}): Promise<T> {
+    const outgoing = httpRequest({
+      socketPath: socketIn(this.options.settings.state),
+      path: `${path}?${stringify(query)}`,
+      agent: false,
+      signal: AbortSignal.timeout(timeoutMs),
+    });
+    // A later error also ends the answer.
+    const [answer] = (await once(outgoing.on("error", () => undefined).end(), "response")) as [
+      IncomingMessage,
+    ];
+    if (answer.statusCode === 200) return json(answer) as Promise<T>;
+    answer.resume();
+    throw new Error(`The filtering process did not answer GET ${path}.`);
   }
 
   private onExit(cause: string, livedMs: number): void {

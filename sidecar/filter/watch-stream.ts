@@ -20,7 +20,7 @@ export const GONE: ServedEvent = {
 /** Tells a client how far it has come, if it asked to be told. */
 export function bookmarkFor(
   { kind, apiVersion, query }: ReadRequest,
-  version: number,
+  version: number | string,
   annotations?: Record<string, string>,
 ): ServedEvent[] {
   if (!isTrue(query.get("allowWatchBookmarks"))) return [];

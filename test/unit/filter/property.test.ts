@@ -169,6 +169,7 @@ class World {
           return cacher.isServing;
         },
         onServing: (listener) => cacher.onPublish(listener),
+        get: () => Promise.reject(new Error("Nothing is repeated.")),
         ask: (request, response) => answers.answer(request, response),
       },
       passthrough: {

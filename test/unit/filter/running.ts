@@ -155,8 +155,8 @@ export class RunningFilter {
   }
 
   /** `events` grows until the watch has `ended`. */
-  async watch(query: string, headers?: Record<string, string>) {
-    const response = await this.open(`${SLICES}?watch=true&${query}`, headers);
+  async watch(query: string, headers?: Record<string, string>, path = SLICES) {
+    const response = await this.open(`${path}?watch=true&${query}`, headers);
     const events: WireEvent[] = [];
     createInterface({ input: response })
       .on("line", (line) => events.push(JSON.parse(line)))
