@@ -18,7 +18,10 @@ export default {
       "routing-is-pure",
       "The rules do no I/O.",
       { path: "^routing/" },
-      { pathNot: "^routing/|^util/(collections|json|user-error|yaml)[.]ts$|node_modules/(valibot|leven)/" },
+      {
+        pathNot:
+          "^routing/|^util/(collections|json|shell|user-error|yaml)[.]ts$|node_modules/(valibot|leven)/",
+      },
     ),
     forbid(
       "routing-has-one-entry",

@@ -1,6 +1,6 @@
 import type { ObjectCache } from "../kube/cache.js";
 import type { EventSubject, EventText } from "../kube/events.js";
-import type { IngressOrService, Kind, PlanOptions, Service } from "../routing/index.js";
+import type { IngressOrService, InstallFacts, Kind, PlanOptions, Service } from "../routing/index.js";
 import type { Validator } from "./validators/validator.js";
 import type { InjectionSettings } from "./webhook/injection/container.js";
 
@@ -25,6 +25,14 @@ export interface ClusterState {
   recordEvent(subject: EventSubject, text: EventText): void;
 }
 
+export function installFactsOf({
+  minor,
+  injection,
+}: Pick<ClusterState, "minor" | "injection">): InstallFacts {
+  const { serviceAccounts, inject, resources, image } = injection ?? {};
+  return { minor, serviceAccounts, inject, resources, image };
+}
+
 export function fixedClusterState(
   cache: ObjectCache,
   planOptions: PlanOptions,
@@ -32,7 +40,7 @@ export function fixedClusterState(
 ): ClusterState {
   return {
     cache,
-    planOptions,
+    planOptions: { ...planOptions, hasServer: true, injection: installFactsOf(sidecars) },
     isReady: true,
     ...sidecars,
     fetchService: () => Promise.resolve(undefined),

@@ -16,7 +16,7 @@ import { logWatchProblems } from "../kube/watch-log.js";
 import { isStillAccepted } from "../kube/writes.js";
 import type { Distribution, IngressOrService, Kind, PlanOptions, Policy, Service } from "../routing/index.js";
 import type { InjectionSettings } from "./webhook/injection/container.js";
-import type { ClusterState } from "./cluster-state.js";
+import { installFactsOf, type ClusterState } from "./cluster-state.js";
 import { SettingsAccess } from "./settings-access.js";
 import type { Validator } from "./validators/validator.js";
 import { ValidatorWatch } from "./validators/watch.js";
@@ -60,6 +60,7 @@ export class Manager implements ClusterState {
     this.informers = new InformerCache(client, {
       required: [...PLAN_KINDS.routes, ...PLAN_KINDS.policies],
       optional: [
+        ...PLAN_KINDS.places,
         ...PLAN_KINDS.controllers,
         ...PLAN_KINDS.supplements,
         ...(options.injection ? [...PLAN_KINDS.proxy, ...PLAN_KINDS.limits] : []),
@@ -117,6 +118,8 @@ export class Manager implements ClusterState {
       defaultPolicy,
       adoptExisting,
       excludedNamespaces,
+      hasServer: true,
+      injection: installFactsOf(this),
       distributions: this.distributions ?? [],
       installedAt: this.elector.createdAt ?? this.startedAt,
       ...this.informers.pause,

@@ -7,7 +7,8 @@ import type { Manager } from "./manager.js";
 import { Metrics } from "./metrics.js";
 import { Reconciler } from "./reconciler/reconciler.js";
 import { Webhook } from "./webhook/webhook.js";
-import type { ClusterState } from "./cluster-state.js";
+import { installFactsOf, type ClusterState } from "./cluster-state.js";
+import { sidecarPodCounts } from "../routing/index.js";
 
 export interface ServerOptions {
   cluster: ClusterState;
@@ -96,6 +97,12 @@ function startReconciling(cluster: Manager, metrics: Metrics, log: Logger): Reco
     "Routes by verdict, from the leader.",
     () => reconciler.routesByVerdict(),
     "verdict",
+  );
+  metrics.gauge(
+    "sidecar_pods",
+    "Controller pods that ask for a sidecar, by whether theirs is current, outdated or missing.",
+    () => (cluster.isReady ? sidecarPodCounts(cluster.cache, installFactsOf(cluster)) : []),
+    "sidecar",
   );
   metrics.gauge("leader", "1 in the replica that holds the Lease.", () => Number(cluster.elector.isLeader));
   metrics.gauge("watch_age_seconds", "Time since the API last spoke on a watch.", watchAges, "watch");

@@ -54,7 +54,12 @@ export function defineServer(define: Define): void {
     .option("--sidecar-image <image>", "nearhop's image, for injected sidecars", notEmpty)
     .option(
       "--sidecar-service-account <namespace/name...>",
-      "inject only into pods of these accounts",
+      "inject into the labelled pods of these accounts",
+      serviceAccounts,
+    )
+    .option(
+      "--sidecar-inject <namespace/name...>",
+      "inject into the controllers of these accounts, with no label",
       serviceAccounts,
     )
     .option("--sidecar-pull-secret <name>", "pull secret in the pod's namespace; repeatable", repeated)
@@ -121,5 +126,5 @@ function resources(text: string): object {
   const parsed = tryJson(text);
   if (isTable(parsed, ([key, amounts]) => ["requests", "limits"].includes(key) && isTable(amounts, isAmount)))
     return parsed;
-  throw new InvalidArgumentError('Give JSON such as {"requests":{"cpu":"25m","memory":"96Mi"}}.');
+  throw new InvalidArgumentError('Give JSON such as {"requests":{"cpu":"75m","memory":"192Mi"}}.');
 }

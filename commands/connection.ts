@@ -17,9 +17,8 @@ type ReadFlags = PlanFlags & Pick<SnapshotOptions, "declared">;
 
 const TENANT_KINDS: readonly Kind[] = ["Ingress", "Service", "EndpointSlice"];
 
-/** Nodes are optional, since no edit depends on them. */
 function kindsToRead(alsoRequired: readonly Kind[] = []): SnapshotOptions {
-  const others: Kind[] = [...PLAN_KINDS.policies, "Node", ...PLAN_KINDS.controllers];
+  const others: Kind[] = [...PLAN_KINDS.policies, ...PLAN_KINDS.places, ...PLAN_KINDS.controllers];
   return {
     required: [...PLAN_KINDS.routes, ...alsoRequired],
     optional: others.filter((kind) => !alsoRequired.includes(kind)),

@@ -5,14 +5,14 @@ import type { BuiltOverlay } from "../files/kustomize/build.js";
 import { ObjectCache } from "../kube/cache.js";
 import { findServerArguments, type InstallSettings, type ServerArguments } from "../kube/install-settings.js";
 import type { Unread } from "../kube/unread-kinds.js";
-import { distributionsOfVersion, POLICIES, type Distribution, type InstallFacts } from "../routing/index.js";
+import { distributionsOfVersion, POLICIES, type Distribution } from "../routing/index.js";
 import { warn, type Io } from "./io.js";
 import { NEWEST_MINOR, type InputFlags, type PlanFlags } from "./flags.js";
 
 /** The objects and the settings that a command plans from, out of files or a cluster. */
 export interface Input {
   cache: ObjectCache;
-  settings: InstallSettings;
+  settings: InstallSettings & Required<Pick<InstallSettings, "injection">>;
   /** Set when the input holds the server's Deployment. */
   server?: ServerArguments;
   /** The x of Kubernetes 1.x. */
@@ -73,12 +73,11 @@ export function readSettings(
       `Assuming the default policy auto, since the server's Deployment has --default-policy=${written}.`,
     );
   const { adoptExisting, excludedNamespaces } = server ?? {};
-  return { server, settings: { defaultPolicy, ...cluster, adoptExisting, excludedNamespaces } };
-}
-
-/** What the install injects with, as far as the input tells. */
-export function injectionOf({ minor, server }: Input): InstallFacts {
-  return { minor, serviceAccounts: server?.sidecarServiceAccounts, resources: server?.sidecarResources };
+  const install = {
+    hasServer: server !== undefined,
+    injection: { minor: cluster.minor, ...server?.sidecars },
+  };
+  return { server, settings: { defaultPolicy, ...cluster, adoptExisting, excludedNamespaces, ...install } };
 }
 
 /** Stops just past the limit, for the reader to refuse. */

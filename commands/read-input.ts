@@ -4,7 +4,7 @@ import type { PlanFlags } from "./flags.js";
 import { hasFiles, readFiles, readLocal, type Input } from "./input.js";
 import { warn, type Io } from "./io.js";
 
-/** `fix` plans without the install's date and pause, and writes nearhop's edits into the files that lack them. */
+/** For `fix`, the files do not take on the edits that the server has made to their objects. */
 export async function readInput(flags: PlanFlags, io: Io, use: "audit" | "fix" = "audit"): Promise<Input> {
   if (flags.withCluster && !hasFiles(flags))
     throw new UserError("--with-cluster lays files over the cluster: name them with -f or -k.");
@@ -12,13 +12,13 @@ export async function readInput(flags: PlanFlags, io: Io, use: "audit" | "fix" =
     warnOfUnusedCluster(flags, io, " Add --with-cluster to lay the files over it.");
     return readLocal(flags, io);
   }
-  const { readForAudit, readThrough, withClient } = await import("./connection.js");
+  const { readForAudit, readInstall, withClient } = await import("./connection.js");
   return withClient(flags, async (client) => {
     // As kubectl would apply them.
     const namespace = flags.namespace ?? client.context?.namespace;
     const files = flags.withCluster ? await readFiles(flags, io, namespace) : undefined;
     const declared = files && { objects: files.manifests.objects, keepsEdits: use === "audit" };
-    const input = await (use === "audit" ? readForAudit : readThrough)(client, { ...flags, declared }, io);
+    const input = await (use === "audit" ? readForAudit : readInstall)(client, { ...flags, declared }, io);
     return { ...input, ...files, problems: [...(files?.manifests.problems ?? []), ...input.problems] };
   });
 }

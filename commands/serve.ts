@@ -30,6 +30,7 @@ interface ServeFlags extends PlanFlags {
   drainSeconds: number;
   sidecarImage?: string;
   sidecarServiceAccount?: string[];
+  sidecarInject?: string[];
   sidecarPullSecret?: string[];
   sidecarPullPolicy?: string;
   sidecarResources?: Requirements;
@@ -85,6 +86,7 @@ function certificatesFor(flags: ServeFlags, log: Logger): CertificateSource {
 function injectionFor(flags: ServeFlags, serverNamespace: string): InjectionSettings | undefined {
   if (flags.sidecarImage === undefined) {
     if (flags.sidecarServiceAccount) throw new UserError("--sidecar-service-account needs --sidecar-image.");
+    if (flags.sidecarInject) throw new UserError("--sidecar-inject needs --sidecar-image.");
     return undefined;
   }
   return {
@@ -92,7 +94,8 @@ function injectionFor(flags: ServeFlags, serverNamespace: string): InjectionSett
     pullPolicy: flags.sidecarPullPolicy,
     pullSecrets: flags.sidecarPullSecret ?? [],
     resources: sidecarResourcesFrom(flags.sidecarResources, flags.sidecarProxyResources),
-    serviceAccounts: flags.sidecarServiceAccount ?? [],
+    serviceAccounts: [...(flags.sidecarServiceAccount ?? []), ...(flags.sidecarInject ?? [])],
+    inject: flags.sidecarInject,
     serverNamespace,
     defaultPolicy: flags.defaultPolicy,
   };

@@ -56,7 +56,7 @@ function withEdits<T extends IngressOrService>(object: T, live: T): T {
     Object.entries(own.annotations).filter(([key]) => annotationOf(object, key) === undefined),
   );
   const trafficDistribution = distributionOf(object) === undefined ? own.trafficDistribution : undefined;
-  const mark = formatMark({ annotations, trafficDistribution });
+  const mark = formatMark({ ...own, annotations, trafficDistribution });
   if (mark === undefined) return object;
   return {
     ...object,

@@ -1,6 +1,8 @@
 // An install's settings. The server has its own, and a command reads them from the server's objects.
 import {
+  annotationOf,
   argumentsOf,
+  HELM_RELEASE,
   identityOf,
   isNearhopServer,
   namespaceOf,
@@ -8,15 +10,15 @@ import {
   sidecarResourcesFrom,
   splitList,
   type ClusterView,
+  type InstallFacts,
   type PlanOptions,
   type Requirements,
-  type SidecarResources,
 } from "../routing/index.js";
 import { sortedBy } from "../util/collections.js";
 import { isRecord, tryJson } from "../util/json.js";
 
 /** A plan's options as plain data, with the rule for adoption as a date and a flag. */
-export interface InstallSettings extends Omit<PlanOptions, "isAdopted" | "storedVersionOf"> {
+export interface InstallSettings extends Omit<PlanOptions, "isAdopted" | "storedVersionOf" | "conditionOf"> {
   /** When the Lease was created. Unset, everything counts as adopted. */
   installedAt?: string;
   adoptExisting?: boolean;
@@ -37,8 +39,9 @@ export interface ServerArguments {
   adoptExisting: boolean;
   managesCertificates: boolean;
   excludedNamespaces: string[];
-  sidecarServiceAccounts: string[];
-  sidecarResources: SidecarResources;
+  sidecars: Omit<InstallFacts, "minor">;
+  /** The Helm release that it belongs to. */
+  release?: string;
 }
 
 export function findServerArguments(view: ClusterView): ServerArguments | undefined {
@@ -50,17 +53,25 @@ export function findServerArguments(view: ClusterView): ServerArguments | undefi
     const parsed = tryJson(flagValues(args, flag).at(-1) ?? "");
     return isRecord(parsed) ? parsed : undefined;
   };
+  const accountsIn = (flag: string): string[] => flagValues(args, flag).flatMap(splitList);
   return {
     serverNamespace: flagValues(args, "--server-namespace").at(-1) ?? namespace,
     defaultPolicy: flagValues(args, "--default-policy").at(-1),
     adoptExisting: args.includes("--adopt-existing"),
     managesCertificates: args.includes("--manage-certificates"),
     excludedNamespaces: flagValues(args, "--exclude-namespace"),
-    sidecarServiceAccounts: flagValues(args, "--sidecar-service-account").flatMap(splitList),
-    sidecarResources: sidecarResourcesFrom(
-      resourcesIn("--sidecar-resources"),
-      resourcesIn("--sidecar-proxy-resources"),
-    ),
+    sidecars: {
+      serviceAccounts: [
+        ...new Set([...accountsIn("--sidecar-service-account"), ...accountsIn("--sidecar-inject")]),
+      ],
+      inject: accountsIn("--sidecar-inject"),
+      image: flagValues(args, "--sidecar-image").at(-1),
+      resources: sidecarResourcesFrom(
+        resourcesIn("--sidecar-resources"),
+        resourcesIn("--sidecar-proxy-resources"),
+      ),
+    },
+    release: annotationOf(server, HELM_RELEASE),
   };
 }
 

@@ -8,7 +8,9 @@ export const PLAN_KINDS = {
   policies: ["IngressClass", "Namespace", "EndpointSlice"],
   /** Without these, some controllers' settings and routes are unknown. */
   controllers: ["Pod", ...WORKLOAD_KINDS, "IngressClassParameters", ...CUSTOM_ROUTING_KINDS],
-  /** Without these, some routes are judged without their policies and links. No right to them is demanded. */
+  /** Without these, neither overload nor gain can be told. */
+  places: ["Node"],
+  /** Without these, some routes are judged without their policies, links and autoscalers. No right to them is demanded. */
   supplements: SUPPLEMENTARY_KINDS,
   /** Read only where a proxy sidecar may run. */
   proxy: ["NetworkPolicy"],

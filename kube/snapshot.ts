@@ -1,4 +1,5 @@
 import {
+  askedModeOf,
   linkKindsIn,
   namespaceOf,
   podOf,
@@ -13,6 +14,7 @@ import type { ApiClient } from "./client/client.js";
 import { isNotInstalled } from "./client/discovery.js";
 import { ApiError, hasStatus } from "./client/errors.js";
 import { listAll } from "./client/list.js";
+import { findServerArguments } from "./install-settings.js";
 import { PLAN_KINDS } from "./kinds.js";
 import { pathOf, RESOURCES } from "./resources.js";
 import { ObjectCache } from "./cache.js";
@@ -80,20 +82,33 @@ export async function takeSnapshot(client: ApiClient, options: SnapshotOptions):
     );
   };
   const unread = await Promise.all(linkKindsIn(cache).map(supplement));
-  // Only a plan asks for route kinds beside Ingress, and only a plan needs policies.
-  if (options.optional?.includes("Gateway"))
-    unread.push(...(await Promise.all(policyKindsIn(cache, cache.discovery).map(supplement))));
+  // Only a plan asks for route kinds beside Ingress, and only a plan needs policies and autoscalers.
+  if (options.optional?.includes("Gateway")) {
+    const kinds = [...policyKindsIn(cache, cache.discovery), "HorizontalPodAutoscaler"] as const;
+    unread.push(...(await Promise.all(kinds.map(supplement))));
+  }
   // Only a pod that asks for the proxy sidecar is judged by NetworkPolicies.
   const hosts = [...cache.list("Pod"), ...workloadsIn(cache)];
   if (hosts.some((host) => podOf(host).metadata.labels?.[SIDECAR_LABEL] === "proxy"))
     refusals.push(...(await Promise.all(PLAN_KINDS.proxy.map(read))));
   // These only explain a missing sidecar, so a refusal is no problem.
-  const labelled = hosts.filter((host) => podOf(host).metadata.labels?.[SIDECAR_LABEL] !== undefined);
-  for (const namespace of new Set(labelled.map(namespaceOf)))
+  const install = findServerArguments(cache)?.sidecars ?? {};
+  const asking = hosts.filter((host) => askedModeOf(podOf(host), install) !== undefined);
+  for (const namespace of new Set(asking.map(namespaceOf)))
     await Promise.all(PLAN_KINDS.limits.map((kind) => refusalOf(list(kind, namespace))));
   await readConfigMaps(client, cache);
   if (options.declared) layOver(cache, options.declared);
   return { cache, refusals: refusals.flat(), unread: unread.flat() };
+}
+
+/** As much of what a plan reads as may be listed. */
+export function takePlanSnapshot(
+  client: ApiClient,
+  fallbackNamespace: string | undefined,
+): Promise<Snapshot> {
+  const { routes, policies, places, controllers } = PLAN_KINDS;
+  const optional = [...routes, ...policies, ...controllers, ...places];
+  return takeSnapshot(client, { required: [], optional, fallbackNamespace });
 }
 
 function keep(cache: ObjectCache, object: KnownObject): void {

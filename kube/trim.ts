@@ -3,6 +3,7 @@ import {
   agentIn,
   concernsSidecar,
   daemonSetNameOf,
+  HELM_RELEASE,
   K3S_ARGUMENTS,
   isNearhopServer,
   KINDS,
@@ -89,8 +90,17 @@ function trimMetadata({ kind, metadata }: KnownObject): Metadata {
       return { ...commonMetadata(metadata), labels };
     case "Deployment":
     case "DaemonSet":
-    case "StatefulSet":
-      return { name, namespace, uid };
+    case "StatefulSet": {
+      const release = metadata.annotations?.[HELM_RELEASE];
+      return {
+        name,
+        namespace,
+        uid,
+        ...(release !== undefined && { annotations: { [HELM_RELEASE]: release } }),
+      };
+    }
+    case "HorizontalPodAutoscaler":
+      return { name, namespace };
     default:
       return commonMetadata(metadata);
   }

@@ -27,7 +27,8 @@ export async function writeEdit(
   };
   const path = pathOf(RESOURCES[edit.kind], edit.namespace, edit.name);
   try {
-    await disown(client, path, await client.mergePatch<KubeObject>(path, patch));
+    const written = await client.mergePatch<KubeObject>(path, patch);
+    await disown(client, { ...written, kind: edit.kind }, written);
     return true;
   } catch (error) {
     if (hasStatus(error, 404, 409)) return false;
@@ -57,23 +58,34 @@ export async function isStillAccepted(
   }
 }
 
+/** True between the two requests of an edit, and so after one that was interrupted. */
+export function ownsFieldsOf({ metadata }: KubeObject): boolean {
+  return metadata.managedFields?.some(({ manager }) => manager === FIELD_MANAGER) ?? false;
+}
+
 /**
  * Leaves nearhop's fields without an owner, as the webhook does. While nearhop owns one, a server-side apply that sets
- * another value fails with a conflict, and one that takes the key over can never remove it again.
+ * another value fails with a conflict, and one that takes the key over can never remove it again. Returns false if
+ * that is still to be done.
  */
-async function disown(client: ApiClient, path: string, written: KubeObject): Promise<void> {
+export async function disown(
+  client: ApiClient,
+  object: IngressOrService,
+  whole?: KubeObject,
+): Promise<boolean> {
+  const path = pathOf(RESOURCES[object.kind], namespaceOf(object), object.metadata.name);
   for (let attempt = 0; attempt < MAX_DISOWN_ATTEMPTS; attempt++) {
     try {
-      const { metadata } = attempt === 0 ? written : await client.get<KubeObject>(path);
-      const managedFields = metadata.managedFields?.filter(({ manager }) => manager !== FIELD_MANAGER);
-      if (managedFields?.length !== metadata.managedFields?.length)
-        await client.mergePatch(path, {
-          metadata: { resourceVersion: metadata.resourceVersion, managedFields },
-        });
-      return;
+      const current = (attempt === 0 ? whole : undefined) ?? (await client.get<KubeObject>(path));
+      const { resourceVersion, managedFields = [] } = current.metadata;
+      const others = managedFields.filter(({ manager }) => manager !== FIELD_MANAGER);
+      // An empty list would be ignored, and one empty entry clears it.
+      const metadata = { resourceVersion, managedFields: others.length > 0 ? others : [{}] };
+      if (ownsFieldsOf(current)) await client.mergePatch(path, { metadata });
+      return true;
     } catch (error) {
-      // The edit itself is made, and the next one tries again.
-      if (!hasStatus(error, 409)) return;
+      if (!hasStatus(error, 409)) return hasStatus(error, 404);
     }
   }
+  return false;
 }

@@ -3,14 +3,15 @@ export { BYTE_COUNTERS, type ByteCounters } from "./controllers/byte-counters.js
 export { argumentsOf, goBoolean } from "./controllers/flags.js";
 export { classNamesOf, isDefaultClass } from "./discovery/classes.js";
 export { ControllerDiscovery, DISCOVERY_KINDS } from "./discovery/controller-discovery.js";
-export { processesOf } from "./discovery/controller-pods.js";
+export { processesOf, type ControllerProcess } from "./discovery/controller-pods.js";
 export { classOf } from "./discovery/custom-routes.js";
 export { linkKindsIn, policyKindsIn } from "./discovery/supplements.js";
-export { configMapsOf, type ControllerInstance } from "./discovery/instance.js";
+export { configMapsOf, sourcesOf, type ControllerInstance } from "./discovery/instance.js";
 export { agentIn, daemonSetNameOf } from "./discovery/proxy-agents.js";
 export { findServiceProxies, K3S_ARGUMENTS } from "./discovery/service-proxy.js";
 export {
   FIELD_MANAGER,
+  HELM_RELEASE,
   HOSTNAME_LABEL,
   LAST_APPLIED,
   LEGACY_CLASS,
@@ -18,6 +19,7 @@ export {
   MAX_LOAD,
   NAMESPACE_NAME_LABEL,
   PAUSE_CONFIG_MAP,
+  POLICY,
   SERVICE_NAME_LABEL,
   splitList,
   TOPOLOGY_AWARE_HINTS,
@@ -60,14 +62,35 @@ export { prunerFor } from "./objects/prune.js";
 export { fields, hasPlaceholder, integerOrName, name, stringMap, type Resource } from "./objects/schema.js";
 export { parseLabelSelector } from "./objects/selector-text.js";
 export { matchesSelector, selects } from "./objects/selectors.js";
-export { hasAutoHints, findPortOrTarget, isHeadless, isTcp } from "./objects/services.js";
+export {
+  hasAutoHints,
+  findPortOrTarget,
+  isHeadless,
+  isTcp,
+  isWrittenByKubernetes,
+} from "./objects/services.js";
 export type { ClusterView } from "./objects/view.js";
-export { podOf, podSpecOf, WORKLOAD_KINDS, workloadOf, workloadsIn } from "./objects/workloads.js";
+export {
+  podOf,
+  podSpecOf,
+  WORKLOAD_KINDS,
+  workloadNameOf,
+  workloadOf,
+  workloadsIn,
+  type WorkloadName,
+} from "./objects/workloads.js";
+export {
+  acceptsOverload,
+  askedChooser,
+  gainlessnessOf,
+  nearTiersOf,
+  OVERLOAD_FACTOR,
+} from "./plan/balance.js";
 export { listChoices } from "./plan/choices.js";
-export { cappedChooser, chooserFor, type Chooser } from "./plan/choosers.js";
+export { cappedChooser, chooserFor } from "./plan/choosers.js";
 export { couldGainFilter, poolingCost } from "./plan/costs.js";
 export type { ResolvedRoute } from "./plan/data-path.js";
-export { switchTargetOf } from "./plan/decision.js";
+export { isAnnotated } from "./plan/decision.js";
 export {
   applyEdit,
   describeEdit,
@@ -83,7 +106,7 @@ export { likenessUnder, representativesOf, specimenOf, type Specimen } from "./p
 export { formatMark, ownEditsOf } from "./plan/mark.js";
 export { mistakesOn } from "./plan/mistakes.js";
 export { withNamespaceKeys } from "./plan/namespace-keys.js";
-export { plan, routesConcerning, type AdvisingOptions, type Plan, type PlannedRoute } from "./plan/plan.js";
+export { plan, routesConcerning, type Plan, type PlannedRoute } from "./plan/plan.js";
 export { dependsOnPlacement, podDigestOf, type PodDigest } from "./plan/pod-digest.js";
 export { changesNamespaceRules, POLICIES, type Policy } from "./plan/policy.js";
 export {
@@ -95,14 +118,21 @@ export {
   type ReasonCategory,
   type ReasonCode,
 } from "./plan/reasons.js";
-export type { KnownRoute, PlanOptions, Route } from "./plan/resolve.js";
+export type { KnownRoute, PlanOptions, Route, ServiceCondition } from "./plan/resolve.js";
 export { heirsOf, scopeAround, wholeCluster, type Scope } from "./plan/scope.js";
-export type { InstallFacts } from "./plan/sidecars/advisor.js";
 export type { SidecarContext } from "./plan/sidecars/context.js";
-export { eligibilityOf, type Eligibility, type Placement } from "./plan/sidecars/eligibility.js";
+export {
+  askedModeOf,
+  eligibilityOf,
+  serviceAccountOf,
+  type Eligibility,
+  type InstallFacts,
+  type Placement,
+} from "./plan/sidecars/eligibility.js";
 export { needsEveryPod, usesOf, whyUnfiltered } from "./plan/sidecars/filtering.js";
 export { SIDECAR_KINDS, sidecarInputFrom, type SidecarInput } from "./plan/sidecars/input.js";
 export {
+  concernsSidecar,
   FRONT,
   SIDECAR_CONTAINER,
   SIDECAR_LABEL,
@@ -114,15 +144,31 @@ export { UNMET_ASKS_VARIABLE } from "./plan/sidecars/proxy-dialling.js";
 export { ProxyRouteTable, type ProxyBackend } from "./plan/sidecars/proxy-route-table.js";
 export { sidecarResourcesFrom, type SidecarResources } from "./plan/sidecars/sizing/size.js";
 export {
-  concernsSidecar,
   isNearhopServer,
+  sidecarPodCounts,
   sidecarStatuses,
   type SidecarStatus,
 } from "./plan/sidecars/status.js";
 export { sidecarSupplements } from "./plan/sidecars/traefik-services.js";
+export {
+  addFlow,
+  NO_ZONE,
+  ROUNDING,
+  spreadOf,
+  type Flow,
+  type Spread,
+  type TrafficSource,
+} from "./plan/spread.js";
+export { storedSwitchOf, switchTargetOf } from "./plan/switch-target.js";
 export { settingsRefusal } from "./plan/unread-settings.js";
 export { unroutedServices } from "./plan/unrouted.js";
 export { FINDINGS, VERDICTS, type Verdict } from "./plan/verdict.js";
+export {
+  filterDefeatOf,
+  filterDefeatRemovals,
+  writtenSwitchOf,
+  type WrittenSwitch,
+} from "./plan/written-switches.js";
 export { isGatewayRoute } from "./routes/gateway.js";
 export { attachmentsOf } from "./routes/listener-set.js";
 export {
@@ -148,7 +194,9 @@ export {
   byAddressFamily,
   endpointsOfPort,
   inPrimaryFamily,
+  isHealthy,
   isReady,
+  type Chooser,
   type ClientNode,
   type ServiceEndpoint,
   type Tier,

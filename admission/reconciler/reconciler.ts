@@ -4,13 +4,11 @@ import type { ApiClient } from "../../kube/client/client.js";
 import type { EventText } from "../../kube/events.js";
 import type { LeaderElector } from "../../kube/leader-election.js";
 import { RESOURCES } from "../../kube/resources.js";
-import { writeEdit } from "../../kube/writes.js";
+import { disown, ownsFieldsOf, writeEdit } from "../../kube/writes.js";
 import {
-  describeEdit,
   identityOf,
   namespaceOf,
   plan,
-  routesConcerning,
   VERDICTS,
   type Edit,
   type IngressOrService,
@@ -22,8 +20,11 @@ import {
 } from "../../routing/index.js";
 import type { ClusterState } from "../cluster-state.js";
 import { purposeOf } from "../edit-purpose.js";
+import { Guard } from "../guard/guard.js";
+import { hasEverServed } from "../guard/past-service.js";
 import type { Metrics } from "../metrics.js";
 import { ObjectBackoff } from "./backoff.js";
+import { eventFor } from "./edit-events.js";
 import { RefusalNotices } from "./refusal-notices.js";
 import { objectsIn, WorkQueue } from "./work-queue.js";
 import { WriteHolds } from "./write-holds.js";
@@ -52,16 +53,10 @@ const RESYNC_MS = 600_000;
 const REST_FACTOR = 3;
 const MAX_REST_MS = 1_000;
 
-const EVENT_REASONS = {
-  withdraw: "Withdrawn",
-  switch: "Switched",
-  distribution: "TopologySet",
-  mark: "MarkUpdated",
-};
-
 /** Brings stored objects to the plan, where the webhook could not. */
 export class Reconciler {
   private readonly queue: WorkQueue;
+  private readonly guard: Guard;
   private readonly verdicts = new Map<string, Verdict[]>();
   private readonly failedPlans = new ObjectBackoff((object) => this.retry(object));
   private readonly holds = new WriteHolds((object) => this.retry(object));
@@ -80,6 +75,16 @@ export class Reconciler {
     private readonly log: Logger,
   ) {
     this.queue = new WorkQueue(cluster.cache);
+    this.guard = new Guard({
+      cache: cluster.cache,
+      hasEverServed: (namespace, pod) => hasEverServed(cluster.client, namespace, pod),
+      onChange: (service, isUrgent) => {
+        if (isUrgent) this.queue.add(service);
+        else this.queue.defer(service);
+        this.schedule(SETTLE_MS);
+      },
+      log,
+    });
     cluster.cache.onChange((before, after) => {
       if (before && !after) this.forget(before);
       if (!cluster.mayWrite && !cluster.isDiscovering) {
@@ -106,6 +111,7 @@ export class Reconciler {
     clearTimeout(this.timer);
     clearInterval(this.resyncing);
     await this.pass;
+    this.guard.stop();
     this.failedPlans.stop();
     this.holds.stop();
   }
@@ -118,6 +124,7 @@ export class Reconciler {
     const { planOptions, elector, validatorRemovals } = this.cluster;
     if (validatorRemovals !== this.validatorRemovals) this.holds.endRefusals();
     this.validatorRemovals = validatorRemovals;
+    if (!elector.isLeader || planOptions.isPaused) this.guard.forgetAll();
     const optionsKey = JSON.stringify([planOptions, elector.createdAt]);
     const isIdle = !this.isActive && !this.cluster.isDiscovering;
     if (isIdle || optionsKey !== this.optionsKey) this.queue.reset();
@@ -159,6 +166,7 @@ export class Reconciler {
     const scope = this.queue.take();
     try {
       await this.apply(this.planBatch(scope));
+      await this.disownLeftovers(scope);
     } catch (error) {
       for (const object of objectsIn(scope)) this.failedPlans.retryLater(object);
       throw error;
@@ -169,14 +177,17 @@ export class Reconciler {
   private planBatch(scope: Scope): Plan {
     const { cache, planOptions } = this.cluster;
     const started = performance.now();
-    const planned = plan(cache, planOptions, scope, cache.discovery);
+    const planned = plan(
+      cache,
+      { ...planOptions, conditionOf: this.guard.conditionOf },
+      scope,
+      cache.discovery,
+    );
     const tookMs = performance.now() - started;
     this.restMs = tookMs > SETTLE_MS ? Math.min(tookMs * REST_FACTOR, MAX_REST_MS) : 0;
     this.notices.review(planned.routes);
-    this.queue.notePlanned(
-      scope,
-      planned.routes.map(({ route }) => route),
-    );
+    this.queue.notePlanned(scope, planned.routes);
+    this.guard.follow(scope, planned.routes);
     for (const object of scope.routeObjects) this.verdicts.set(identityOf(object), []);
     for (const { route, verdict } of planned.routes)
       this.verdicts.get(identityOf(route.object))?.push(verdict);
@@ -196,6 +207,14 @@ export class Reconciler {
       if (index < MAX_WRITES_PER_PASS && this.isActive) await this.write(edit, object, routes);
       else this.queue.defer(object);
     }
+  }
+
+  /** An edit takes two requests, and whoever made it may have died between them. */
+  private async disownLeftovers({ routeObjects, services }: Scope): Promise<void> {
+    const ingresses = routeObjects.filter((object) => object.kind === "Ingress");
+    for (const object of [...ingresses, ...services].filter(ownsFieldsOf))
+      if (this.isActive && !(await disown(this.cluster.client, object)))
+        this.log.warn({ object: identityOf(object) }, "nearhop still owns its fields, until the next resync");
   }
 
   private async write(edit: Edit, object: IngressOrService, routes: PlannedRoute[]): Promise<void> {
@@ -233,13 +252,4 @@ export class Reconciler {
     this.holds.forget(object);
     this.notices.forget(identityOf(object));
   }
-}
-
-function eventFor(edit: Edit, object: IngressOrService, routes: PlannedRoute[]): EventText {
-  const purpose = purposeOf(edit);
-  const own = routesConcerning(object, routes);
-  const telling = own.find(({ verdict }) => verdict !== "no-topology") ?? own[0];
-  const reason = telling?.reasons[0];
-  const why = reason ? ` (${reason.code}: ${reason.message})` : "";
-  return { type: "Normal", reason: EVENT_REASONS[purpose], message: describeEdit(edit) + why };
 }

@@ -14,8 +14,8 @@ import {
   WORKLOAD_KINDS,
   type KnownObject,
   type NamespacedName,
+  type PlannedRoute,
   type PodDigest,
-  type Route,
   type RouteObject,
   type Scope,
 } from "../../routing/index.js";
@@ -24,7 +24,7 @@ import {
 const SWEEP_BATCH = 200;
 // No edit depends on these, and a quota changes with every pod.
 const INJECTION_KINDS: readonly string[] = [...PLAN_KINDS.proxy, ...PLAN_KINDS.limits];
-const POD_KINDS: readonly string[] = ["Pod", ...WORKLOAD_KINDS];
+const POD_KINDS: readonly string[] = ["Pod", "Node", ...WORKLOAD_KINDS];
 
 /** What has to be planned again: first all that just changed, then each retry by itself, then a sweep in batches. */
 export class WorkQueue {
@@ -85,6 +85,9 @@ export class WorkQueue {
       const name =
         object.kind === "Service" ? object.metadata.name : object.metadata.labels?.[SERVICE_NAME_LABEL];
       if (name) this.services.set(`${namespace}/${name}`, { namespace, name });
+    } else if (object.kind === "HorizontalPodAutoscaler") {
+      for (const each of this.placed.values())
+        if (namespaceOf(each) === namespaceOf(object)) this.defer(each);
     } else if (POD_KINDS.includes(object.kind)) {
       this.havePodsChanged = true;
     } else if (!INJECTION_KINDS.includes(object.kind)) {
@@ -92,9 +95,10 @@ export class WorkQueue {
     }
   }
 
-  notePlanned({ routeObjects }: Scope, routes: Route[]): void {
+  notePlanned({ routeObjects }: Scope, routes: PlannedRoute[]): void {
     for (const object of routeObjects) this.placed.delete(identityOf(object));
-    for (const { object } of routes.filter(dependsOnPlacement)) this.placed.set(identityOf(object), object);
+    for (const { route } of routes.filter(dependsOnPlacement))
+      this.placed.set(identityOf(route.object), route.object);
   }
 
   /** For an object of a failed batch. It is taken by itself, so that the one at fault holds back only its own group. */
@@ -142,7 +146,7 @@ export class WorkQueue {
   }
 
   private followPods(): void {
-    const [before, now] = [this.pods, podDigestOf(this.view.discovery)];
+    const [before, now] = [this.pods, podDigestOf(this.view.discovery, this.view)];
     this.pods = now;
     this.havePodsChanged = false;
     this.needsSweep ||= now.setUps !== before?.setUps;

@@ -21,6 +21,8 @@ const SIZE_ERROR = /annotations: Too long|request is too large|message larger th
 
 /** What has come of one edit to one object. */
 interface History {
+  /** The whole edit, since two that change only the mark read alike. */
+  key: string;
   edit: string;
   writes: number;
   /** When the edit was last made, or held back after being undone. */
@@ -52,7 +54,7 @@ export class WriteHolds {
 
   isHeld(object: IngressOrService, edit: Edit): boolean {
     const history = this.histories.get(identityOf(object));
-    if (history?.edit !== describeEdit(edit)) return false;
+    if (history?.key !== JSON.stringify(edit)) return false;
     const isTooLarge = "tooLargeAt" in history && history.tooLargeAt === object.metadata.resourceVersion;
     return isTooLarge || this.backoffs.some((backoff) => backoff.isWaiting(object));
   }
@@ -110,9 +112,14 @@ export class WriteHolds {
 
   private historyOf(object: IngressOrService, edit: Edit): History {
     const last = this.histories.get(identityOf(object));
-    if (last?.edit === describeEdit(edit)) return last;
+    if (last?.key === JSON.stringify(edit)) return last;
     this.forget(object);
-    const history = { edit: describeEdit(edit), writes: 0, contestedAt: performance.now() };
+    const history = {
+      key: JSON.stringify(edit),
+      edit: describeEdit(edit),
+      writes: 0,
+      contestedAt: performance.now(),
+    };
     this.histories.set(identityOf(object), history);
     return history;
   }

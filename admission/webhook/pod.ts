@@ -3,18 +3,19 @@ import type { EventSubject } from "../../kube/events.js";
 import { PLAN_KINDS } from "../../kube/kinds.js";
 import {
   actionFor,
+  askedModeOf,
   eligibilityOf,
-  SIDECAR_LABEL,
   sidecarIn,
   WORKLOAD_KINDS,
   workloadOf,
   type Eligibility,
+  type Placement,
   type Pod,
   type Reason,
 } from "../../routing/index.js";
 import type { Metrics } from "../metrics.js";
 import type { Mutation, ReviewRequest } from "./review.js";
-import type { ClusterState } from "../cluster-state.js";
+import { installFactsOf, type ClusterState } from "../cluster-state.js";
 import { inject } from "./injection/inject.js";
 import type { FullPod } from "./injection/pod.js";
 
@@ -24,27 +25,23 @@ const NO_IMAGE: Reason = {
 };
 
 export function reviewPod(request: ReviewRequest, cluster: ClusterState, metrics: Metrics): Mutation {
-  const sent = request.object as FullPod & { metadata: { generateName?: string } };
+  const sent = request.object as FullPod;
   // Containers cannot be added to a pod that exists.
-  if (
-    request.operation !== "CREATE" ||
-    sent.metadata.labels?.[SIDECAR_LABEL] === undefined ||
-    sidecarIn(sent)
-  )
-    return {};
-  const name = sent.metadata.name || (sent.metadata.generateName ?? "");
-  const pod: Pod = {
-    ...sent,
-    kind: "Pod",
-    metadata: { ...sent.metadata, name, namespace: request.namespace ?? sent.metadata.namespace },
-  };
+  if (request.operation !== "CREATE" || sidecarIn(sent)) return {};
+  const pod = podIn(request);
   const { injection } = cluster;
+  if (askedModeOf(pod, injection ?? {}) === undefined) return {};
   const { placement, refusal = NO_IMAGE } = eligibilityIn(cluster, pod);
   if (placement && injection) {
-    if (!request.dryRun) metrics.edits.inc({ by: "webhook", reason: `inject-${placement.mode}` });
+    const unset = whySettingIsUnset(placement);
+    if (!request.dryRun) {
+      metrics.edits.inc({ by: "webhook", reason: `inject-${placement.mode}` });
+      for (const message of unset)
+        cluster.recordEvent(subjectOf(pod, cluster), { type: "Warning", reason: "SettingNotAdded", message });
+    }
     return {
       edited: inject(sent, placement, injection),
-      warnings: [`injected the ${placement.mode} sidecar`],
+      warnings: [`injected the ${placement.mode} sidecar`, ...unset],
     };
   }
   const message = `${refusal.code}: ${refusal.message} ${actionFor(refusal.code) ?? ""}`.trim();
@@ -55,10 +52,22 @@ export function reviewPod(request: ReviewRequest, cluster: ClusterState, metrics
   return { warnings: [`no sidecar: ${message}`] };
 }
 
+/** With the name and namespace that it has yet to be given. */
+function podIn(request: ReviewRequest): Pod {
+  const sent = request.object as FullPod & { metadata: { generateName?: string } };
+  const name = sent.metadata.name || (sent.metadata.generateName ?? "");
+  const namespace = request.namespace ?? sent.metadata.namespace;
+  return { ...sent, kind: "Pod", metadata: { ...sent.metadata, name, namespace } };
+}
+
+function whySettingIsUnset(placement: Placement): string[] {
+  const setting = placement.mode === "filter" ? placement.setting : undefined;
+  return setting?.in === "nowhere" ? [`slow-updates: ${setting.message}`] : [];
+}
+
 function eligibilityIn(cluster: ClusterState, pod: Pod): Eligibility {
-  const { cache, minor, injection } = cluster;
-  const { serviceAccounts, resources } = injection ?? {};
-  const facts = { view: cache, discovery: cache.discovery, minor, serviceAccounts, resources };
+  const { cache } = cluster;
+  const facts = { view: cache, discovery: cache.discovery, ...installFactsOf(cluster) };
   const eligibility = eligibilityOf(pod, { ...facts, isArriving: true });
   const unread = PLAN_KINDS.limits.filter((kind) => !cluster.mayList(kind));
   if (eligibility.refusal || unread.length === 0) return eligibility;

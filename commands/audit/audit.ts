@@ -1,6 +1,6 @@
 import { toPlanOptions } from "../../kube/install-settings.js";
 import { FINDINGS, plan, wholeCluster, type Plan, type Verdict } from "../../routing/index.js";
-import { injectionOf, warnOfProblems, type Input } from "../input.js";
+import { warnOfProblems, type Input } from "../input.js";
 import { readInput } from "../read-input.js";
 import { warn, type CommandResult, type Io } from "../io.js";
 import type { PlanFlags } from "../flags.js";
@@ -33,7 +33,7 @@ export async function audit(flags: AuditFlags, io: Io, [name]: string[]): Promis
   warnOfProblems(io, input.problems);
   for (const note of notesOnEmptiness(input, flags.namespace)) warn(io, note);
   const selection = new AuditSelection(input, named, flags.namespace);
-  const options = { ...toPlanOptions(settings), injection: injectionOf(input) };
+  const options = toPlanOptions(settings);
   const actual = plan(cache, options, wholeCluster(cache), cache.discovery);
   const forecaster = new Forecaster(cache);
   const weigh = weigherFor(actual.routes, traffic?.bytes);

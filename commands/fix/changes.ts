@@ -44,6 +44,7 @@ function changesOfEdit(object: IngressOrService, edit: Edit): FieldChange[] {
     annotations: Object.fromEntries(
       Object.entries(own.annotations).filter(([key]) => !(key in edit.annotations)),
     ),
+    suspended: own.suspended,
     trafficDistribution: "trafficDistribution" in edit.spec ? undefined : own.trafficDistribution,
   });
   const switches = Object.entries(edit.annotations).filter(([key]) => key !== MANAGED);

@@ -4,6 +4,9 @@ import type { ApiClient } from "../../kube/client/client.js";
 import { hasStatus } from "../../kube/client/errors.js";
 import { probeDistributions, readMinorVersion } from "../../kube/capabilities.js";
 import { findServerNamespaces, readPause } from "../../kube/pause.js";
+import type { ObjectCache } from "../../kube/cache.js";
+import { disown, ownsFieldsOf } from "../../kube/writes.js";
+import { isInNamespace } from "../name.js";
 import { UserError } from "../../util/user-error.js";
 import { namespaceOf, PAUSE_CONFIG_MAP, pauses } from "../../routing/index.js";
 import { readThrough, withClient } from "../connection.js";
@@ -40,6 +43,8 @@ async function preview(client: ApiClient, request: FixRequest, io: Io): Promise<
 async function apply(client: ApiClient, request: FixRequest, io: Io): Promise<CommandResult> {
   const distributions = await probeDistributions(client, await readMinorVersion(client));
   const patcher = new Patcher(client, io);
+  // An edit takes two requests, and a group several edits, so a signal lets the group under way finish.
+  const stop: { signal?: NodeJS.Signals } = {};
   for (let round = 0; ; round++) {
     const input = await readThrough(client, request, io);
     if (input.isPartial) {
@@ -52,19 +57,50 @@ async function apply(client: ApiClient, request: FixRequest, io: Io): Promise<Co
       request,
     );
     await checkNotPaused(client, request.serverNamespace ?? input.server?.serverNamespace, batches);
-    if (round === 0) for (const note of notes) warn(io, note);
+    if (round === 0) {
+      for (const note of notes) warn(io, note);
+      void io.nextSignal().then((signal) => (stop.signal = signal));
+      await disownLeftovers(client, input.cache, request.namespace);
+    }
     const pending = batches.filter((batch) => !patcher.hasGivenUp(batch));
     if (pending.length === 0) break;
     if (round === MAX_ROUNDS) {
       for (const batch of pending) await patcher.giveUp(batch, KEEPS_CHANGING);
       break;
     }
-    for (const batch of pending) await patcher.write(batch);
+    if (!(await writeAll(pending, patcher, stop, io))) return "failed";
     await sleep(SETTLE_MS);
   }
   const { patched, hasFailed } = patcher;
   warn(io, patched > 0 || hasFailed ? `Patched ${plural(patched, "object")}.` : NOTHING_TO_FIX);
   return hasFailed ? "failed" : "ok";
+}
+
+/** False if a signal cut it short. */
+async function writeAll(
+  batches: Batch[],
+  patcher: Patcher,
+  stop: { signal?: string },
+  io: Io,
+): Promise<boolean> {
+  for (const batch of batches) if (stop.signal === undefined) await patcher.write(batch);
+  if (stop.signal === undefined) return true;
+  warn(
+    io,
+    `Stopped by ${stop.signal} after patching ${plural(patcher.patched, "object")}. Run it again for the rest.`,
+  );
+  return false;
+}
+
+/** After a run that was killed. A server does this too, but there may be none. */
+async function disownLeftovers(
+  client: ApiClient,
+  cache: ObjectCache,
+  namespace: string | undefined,
+): Promise<void> {
+  const objects = [...cache.list("Service"), ...cache.list("Ingress")];
+  for (const object of objects.filter(ownsFieldsOf))
+    if (isInNamespace(object, namespace)) await disown(client, object);
 }
 
 const KEEPS_CHANGING =

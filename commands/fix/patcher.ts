@@ -96,6 +96,7 @@ function undoing(original: IngressOrService, current: IngressOrService, written?
     annotations: Object.fromEntries(
       Object.entries(own.annotations).filter(([key]) => key in before.annotations),
     ),
+    suspended: own.suspended,
     trafficDistribution: before.trafficDistribution && own.trafficDistribution,
   });
   if (written === undefined || distributionOf(current) !== written) return edit;

@@ -4,6 +4,7 @@ import type { FoundObject } from "../../files/index.js";
 import { patchEntries, toYaml, type PatchEntry } from "../../files/kustomize/patches.js";
 import {
   annotationOf,
+  HELM_RELEASE,
   identityOf,
   MANAGED,
   namespaceOf,
@@ -33,8 +34,6 @@ interface PatchSection {
   heading: string;
   entries: PatchEntry[];
 }
-
-const RELEASE_NAME = "meta.helm.sh/release-name";
 
 export async function printPatches(request: FixRequest, io: Io): Promise<CommandResult> {
   const input = await readInput(request, io, "fix");
@@ -106,7 +105,7 @@ function sectionsOf(wanted: readonly Wanted[], { cache, manifests, overlays = []
 
 function sourceOf(object: IngressOrService, template: string | undefined): string {
   if (template !== undefined) return `, from ${template}`;
-  const release = annotationOf(object, RELEASE_NAME);
+  const release = annotationOf(object, HELM_RELEASE);
   return release === undefined ? "" : `, from the Helm release ${release}`;
 }
 

@@ -21,6 +21,7 @@ import { notesOn } from "../prefer/notes.js";
 import { serviceOf } from "../prefer/services.js";
 import { whatIf } from "../prefer/what-if.js";
 import { batchesOf, objectsOf, type Batch } from "./batches.js";
+import { leftToServer, withRemovals } from "./edits.js";
 import type { FixRequest } from "./request.js";
 import { shortfallsOf } from "./shortfalls.js";
 
@@ -63,12 +64,25 @@ export function planWork(input: Input, request: FixRequest, leftovers: IngressOr
 }
 
 function planFor(
-  { cache, settings: { defaultPolicy, distributions, minor } }: Input,
+  input: Input,
+  request: FixRequest,
+  isAsked: (route: PlannedRoute) => boolean,
+): Plan & { notes: string[] } {
+  const { routes, notes, ...planned } = planAdopted(input, request, isAsked);
+  const edits = withRemovals({ routes, edits: planned.edits });
+  const isForManifests = input.manifests !== undefined || request.output === "kustomize";
+  if (!isForManifests || !input.server) return { routes, edits, notes };
+  const left = leftToServer({ routes, edits }, toPlanOptions(input.settings));
+  return { routes, edits: left.edits, notes: [...notes, ...left.notes] };
+}
+
+function planAdopted(
+  { cache, settings: { defaultPolicy, distributions, minor, hasServer, injection } }: Input,
   { prefer }: FixRequest,
   isAsked: (route: PlannedRoute) => boolean,
 ): Plan & { notes: string[] } {
   // To run fix is to adopt, so the install's date and its exclusions hold nothing back. `--apply` checks the pause.
-  const options = toPlanOptions({ defaultPolicy, distributions, minor });
+  const options = { defaultPolicy, distributions, minor, hasServer, injection };
   const actual = plan(cache, options, undefined, cache.discovery);
   if (!prefer) return { ...actual, notes: [] };
   const forecaster = new Forecaster(cache);

@@ -47,8 +47,8 @@ export function whyNotAsking(stored: Service): Reason | undefined {
 
 /** The value is the user's own, so the mark must not list trafficDistribution as nearhop's edit. */
 export function askingFor(value: Distribution, stored: Service): Service {
-  const { annotations, trafficDistribution } = ownEditsOf(stored);
-  const mark = formatMark({ annotations }) ?? null;
+  const { trafficDistribution, ...switches } = ownEditsOf(stored);
+  const mark = formatMark(switches) ?? null;
   const asking = applyEdit(stored, {
     annotations: trafficDistribution ? { [MANAGED]: mark } : {},
     spec: { trafficDistribution: value },

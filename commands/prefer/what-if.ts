@@ -6,7 +6,7 @@ import { askingFor, NO_DISTRIBUTION, whyNotAsking } from "./asking.js";
 import { distributionFor, type PreferredPlace } from "./place.js";
 import { Replanner, type ReplannerInput } from "./replanner.js";
 import { serviceOf, silentServiceOf } from "./services.js";
-import { whyOmitted, wouldFollow, type Omission } from "./worth.js";
+import { whyOmitted, wouldFollow, type Omission, type Trial } from "./worth.js";
 
 export interface WhatIfInput extends ReplannerInput {
   forecaster: Forecaster;
@@ -48,21 +48,33 @@ export function whatIf(input: WhatIfInput, place: PreferredPlace, routes: Planne
   // To leave one Service out can change the plan for its neighbours, which are then judged again.
   for (let changed = [...asking.keys()]; changed.length > 0;) {
     const trials = groupBy(replanner.trialsAround(changed), ({ actual }) => serviceOf(actual));
+    const judged = [...trials].flatMap(([service, own]) =>
+      service && asking.has(service)
+        ? { service, own, omission: whyOmitted(own, input.forecaster, !input.isForTotals) }
+        : [],
+    );
+    const leavesOneOut = judged.some(({ omission }) => omission && !omission.isHeldBack);
     changed = [];
-    for (const [service, own] of trials) {
-      if (!service || !asking.has(service)) continue;
-      const omission = whyOmitted(own, input.forecaster, !input.isForTotals);
+    for (const { service, own, omission } of judged) {
       const isAssumed = !omission || omission.isHeldBack;
       for (const trial of own) assumed.set(trial.actual, isAssumed ? trial.assumed : undefined);
       if (!omission) continue;
+      changed.push(service);
+      if (omission.isHeldBack && leavesOneOut && own.some(isHeldByNeighbour)) continue;
       omissions.set(service, omission);
       asking.delete(service);
-      changed.push(service);
     }
-    if (input.isForTotals) changed = changed.filter((service) => replanner.hasNeighbours(service));
+    if (input.isForTotals)
+      changed = changed.filter((service) => asking.has(service) || replanner.hasNeighbours(service));
   }
   const outcome = { place, value, omissions, preferring: new Set(asking.keys()) };
   return { ...outcome, ...finalRoutes(input, replanner, assumed, outcome), edits: replanner.edits() };
+}
+
+/** Another Service's overload holds the switch back only for as long as that Service asks. */
+function isHeldByNeighbour({ assumed: { resolved } }: Trial): boolean {
+  const hold = resolved?.decision?.hold;
+  return hold !== undefined && hold.route.service !== resolved?.route.service;
 }
 
 function finalRoutes(

@@ -1,15 +1,18 @@
 // Whether a Service is worth asking for locality, judged by all its routes as they would then be.
 import {
+  acceptsOverload,
   FINDINGS,
+  gainlessnessOf,
   identityOf,
   type PlannedRoute,
   type Reason,
   type ReasonCode,
   type ResolvedRoute,
 } from "../../routing/index.js";
-import type { Forecast, Forecaster } from "../audit/forecast/forecast.js";
-import { gains, overloadIn, remediesFor } from "../audit/forecast/warnings.js";
+import type { Forecaster } from "../audit/forecast/forecast.js";
+import { gains, overloadIn, remediesFor, SPREAD_PODS } from "../audit/forecast/warnings.js";
 import { leftOut } from "./asking.js";
+import { overloadInRange } from "./autoscaled.js";
 
 /** A route as it is, and as it would be if its Service asked. */
 export interface Trial {
@@ -46,7 +49,7 @@ export function whyOmitted(trials: Trial[], forecaster: Forecaster, advises: boo
   const following = trials.filter(({ assumed }) => wouldFollow(assumed));
   const judged =
     following.length > 0 ? following : trials.filter(({ assumed }) => FINDINGS.includes(assumed.verdict));
-  const reason = harmToRoutes(trials) ?? byForecast(judged, forecaster, advises);
+  const reason = harmToRoutes(trials) ?? nothingToGain(trials) ?? byForecast(judged, forecaster, advises);
   if (reason) return { reason };
   const hazard = routes
     .flatMap(({ resolved }) => resolved?.route.hazards ?? [])
@@ -80,22 +83,35 @@ function harmToRoutes(trials: Trial[]): Reason | undefined {
   return undefined;
 }
 
+function nothingToGain(trials: Trial[]): Reason | undefined {
+  const reasons = trials.map(({ assumed }) => assumed.resolved && gainlessnessOf(assumed.resolved.route));
+  return reasons[0] && reasons.every(Boolean) ? leftOut(reasons[0].message) : undefined;
+}
+
 function byForecast(trials: Trial[], forecaster: Forecaster, advises: boolean): Reason | undefined {
-  const forecasts: Forecast[] = [];
+  let mayGain = trials.length === 0;
   for (const { actual, assumed } of trials) {
     const forecast = forecaster.forecastInPlaceOf(actual, assumed);
-    if (!forecast || !assumed.resolved) continue;
-    forecasts.push(forecast);
-    const remedies = remediesFor(assumed.resolved, forecast, forecaster);
+    const { resolved } = assumed;
+    mayGain ||=
+      !forecast ||
+      gains(forecast) ||
+      resolved?.route.layout.rangeOf(resolved.route.service.live) !== undefined;
+    if (!forecast || !resolved || acceptsOverload(resolved.route)) continue;
+    const remedies = remediesFor(resolved, forecast, forecaster);
     const overload = overloadIn(forecast, advises ? remedies : { ...remedies, underCap: () => undefined });
-    if (!overload) continue;
     const through = trials.length > 1 ? ` through ${identityOf(assumed.route.object)}` : "";
-    const spread = "Spread the backend's pods as the controller's are.";
-    return leftOut(
-      `a pod would be overloaded${through}. ${overload.message.replace(" takes ", " would take ")}`,
-      overload.action ? `${spread} Or cap the load. ${overload.action}` : spread,
-    );
+    const reason = overload ? leftOutFor(overload, through) : overloadInRange(resolved.route, forecast);
+    if (reason) return reason;
   }
-  if (forecasts.length === 0 || forecasts.length < trials.length || forecasts.some(gains)) return undefined;
-  return leftOut("with the pods where they are, no request would stay nearer than it does now.");
+  return mayGain
+    ? undefined
+    : leftOut("with the pods where they are, no request would stay nearer than it does now.");
+}
+
+function leftOutFor({ message, action = SPREAD_PODS }: Reason, through: string): Reason {
+  return leftOut(
+    `a pod would be overloaded${through}. ${message.replace(" takes ", " would take ")}`,
+    action === SPREAD_PODS ? action : `${SPREAD_PODS} Or cap the load. ${action}`,
+  );
 }

@@ -14,15 +14,13 @@ import {
   MANAGED,
   PAUSE_CONFIG_MAP,
   revertingEdit,
-  SIDECAR_LABEL,
-  sidecarStatuses,
-  WORKLOAD_KINDS,
   type IngressOrService,
 } from "../../routing/index.js";
 import { UserError } from "../../util/user-error.js";
 import { withClient } from "../connection.js";
 import { plural, printable, warn, type CommandResult, type Io } from "../io.js";
 import type { ClusterFlags } from "../flags.js";
+import { listRemaining } from "./remaining.js";
 
 interface RevertFlags extends ClusterFlags {
   dryRun?: boolean;
@@ -43,12 +41,12 @@ export function revert(flags: RevertFlags, io: Io): Promise<CommandResult> {
         io,
         `Dry run: would pause nearhop${flags.namespace === undefined ? "" : ` in namespace ${flags.namespace}`} and revert ${plural(marked.length, "object")}.`,
       );
-      await listSidecars(client, flags, io);
+      await listRemaining(client, flags, io);
       return "ok";
     }
     const paused = await pauseServers(client, flags, io);
     const result = await withdrawAll(client, flags, io);
-    await listSidecars(client, flags, io);
+    await listRemaining(client, flags, io);
     // While edits may be left, it is too early to uninstall.
     if (result === "ok" && flags.namespace === undefined)
       for (const namespace of paused) explainRemoval(io, namespace);
@@ -149,24 +147,4 @@ function printRevert(io: Io, object: IngressOrService): void {
   io.stdout.write(
     `${printable(`${identityOf(object)}: ${edit ? describeEdit(edit) : `${MANAGED} is unreadable`}`)}\n`,
   );
-}
-
-/** Sidecars are only listed: the label is the user's, and a container cannot be taken out of a running pod. */
-async function listSidecars(client: ApiClient, flags: RevertFlags, io: Io): Promise<void> {
-  const { cache, refusals } = await takeSnapshot(client, {
-    required: [],
-    optional: ["Pod", ...WORKLOAD_KINDS],
-  });
-  for (const { message } of refusals) warn(io, `Not every workload was checked for a sidecar. ${message}`);
-  for (const { kind, namespace, name, mode } of sidecarStatuses({
-    view: cache,
-    discovery: cache.discovery,
-    minor: Infinity,
-  })) {
-    if ((flags.namespace ?? namespace) !== namespace) continue;
-    const unlabel = mode === null ? "" : `remove the pod label ${SIDECAR_LABEL}, and `;
-    io.stdout.write(
-      `${printable(`${kind} ${namespace}/${name}: to be rid of its sidecar, ${unlabel}restart it`)}\n`,
-    );
-  }
 }

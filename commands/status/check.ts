@@ -2,10 +2,13 @@ import { ApiError, hasStatus } from "../../kube/client/errors.js";
 
 /** One line of the status. It is `unknown` where the check itself could not be made. */
 export type StatusLine =
-  | { id: string; state: "ok"; message: string }
+  | { id: string; state: "ok"; message: string; commands?: string[] }
   | { id: string; state: "failed" | "unknown"; message: string; action: string };
 
-export const passed = (id: string, message: string): StatusLine => ({ id, state: "ok", message });
+/** `commands` are for whoever wants to change what the message describes. */
+export function passed(id: string, message: string, commands: string[] = []): StatusLine {
+  return { id, state: "ok", message, ...(commands.length > 0 && { commands }) };
+}
 
 export function failed(id: string, message: string, action: string): StatusLine {
   return { id, state: "failed", message, action };

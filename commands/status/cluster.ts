@@ -1,10 +1,10 @@
 // The checks that need the cluster's routes and workloads.
 import { inferDistributions } from "../../kube/capabilities.js";
 import type { ObjectCache } from "../../kube/cache.js";
-import type { ApiClient } from "../../kube/client/client.js";
 import { ApiError } from "../../kube/client/errors.js";
+import type { ServerArguments } from "../../kube/install-settings.js";
 import { PLAN_KINDS } from "../../kube/kinds.js";
-import { takeSnapshot, type Snapshot } from "../../kube/snapshot.js";
+import type { Snapshot } from "../../kube/snapshot.js";
 import {
   actionFor,
   annotationOf,
@@ -16,12 +16,15 @@ import {
   plan,
   POLICIES,
   serviceProxyNameOf,
+  type InstallFacts,
   type Kind,
+  type PlannedRoute,
   type Reason,
   type ReasonCode,
 } from "../../routing/index.js";
 import { abbreviated } from "../../util/collections.js";
 import { plural } from "../io.js";
+import { routesIn } from "../still-acting.js";
 import { failed, passed, required, type StatusLine } from "./check.js";
 
 const PROXY_FAULTS: readonly ReasonCode[] = ["service-proxy-drops-traffic", "service-proxy-ignores-topology"];
@@ -31,14 +34,26 @@ export interface ClusterReading {
   minor: number;
   /** That of -n. */
   only?: string;
-  /** The server's, where it could be read. */
-  defaultPolicy?: string;
+  /** Where its Deployment could be read. */
+  server?: ServerArguments;
+  refusedSettings?: string[];
+  injection: InstallFacts;
+  /** The routes that lead to or lie in the namespace of -n. Planned at first use. */
+  routes: () => PlannedRoute[];
 }
 
-export function readObjects(client: ApiClient, only: string | undefined): Promise<Snapshot> {
-  const { routes, policies, controllers } = PLAN_KINDS;
-  const optional = [...routes, ...policies, ...controllers, "Node"] as const;
-  return takeSnapshot(client, { required: [], optional, fallbackNamespace: only });
+export function readingOf(parts: Omit<ClusterReading, "injection" | "routes">): ClusterReading {
+  const { snapshot, minor, only, server } = parts;
+  const injection = { minor, ...server?.sidecars };
+  const defaultPolicy = POLICIES.find((policy) => policy === server?.defaultPolicy) ?? "auto";
+  let routes: PlannedRoute[] | undefined;
+  const planRoutes = (): PlannedRoute[] => {
+    const { cache } = required(snapshot);
+    const distributions = inferDistributions(minor, cache);
+    const options = { defaultPolicy, minor, distributions, injection, hasServer: server !== undefined };
+    return routesIn(plan(cache, options, undefined, cache.discovery), only);
+  };
+  return { ...parts, injection, routes: () => (routes ??= planRoutes()) };
 }
 
 /** Throws the refusal of any of these kinds. For "shown", those in the namespace of -n will do. */
@@ -76,7 +91,7 @@ export function checkServiceProxy(reading: ClusterReading, hasSidecars: boolean)
   const cache = cacheWith(reading, ["DaemonSet", "Pod"], "all");
   const { forPods: proxy, isFound } = findServiceProxies(cache);
   const name = serviceProxyNameOf(proxy);
-  const fault = faultOnRoutes(reading, cache) ?? (hasSidecars ? undefined : proxy.disabledBy);
+  const fault = faultOnRoutes(reading) ?? (hasSidecars ? undefined : proxy.disabledBy);
   if (fault) return failed("service-proxy", fault.message, fault.action ?? "Use a sidecar.");
   if (proxy.disabledBy) return passed("service-proxy", `${proxy.disabledBy.message} Sidecars need none.`);
   if (proxy.doubt) return passed("service-proxy", `${proxy.doubt} It is taken to follow hints.`);
@@ -87,13 +102,8 @@ export function checkServiceProxy(reading: ClusterReading, hasSidecars: boolean)
 }
 
 /** A release that ignores some requests is at fault only where a route makes one. */
-function faultOnRoutes(reading: ClusterReading, cache: ObjectCache): Omit<Reason, "code"> | undefined {
-  const { minor } = reading;
-  const defaultPolicy = POLICIES.find((policy) => policy === reading.defaultPolicy) ?? "auto";
-  const { routes } = plan(cache, { defaultPolicy, minor, distributions: inferDistributions(minor, cache) });
-  const findings = routes.filter(
-    ({ route, verdict }) => FINDINGS.includes(verdict) && isShown(reading, namespaceOf(route.object)),
-  );
+function faultOnRoutes(reading: ClusterReading): Omit<Reason, "code"> | undefined {
+  const findings = reading.routes().filter(({ verdict }) => FINDINGS.includes(verdict));
   for (const code of PROXY_FAULTS) {
     const hits = findings.flatMap(({ reasons }) => reasons.find((each) => each.code === code) ?? []);
     if (!hits[0]) continue;

@@ -27,7 +27,9 @@ export interface RegisteredWebhook {
   clientConfig: { caBundle?: string; service?: { namespace: string; name: string; port?: number } };
 }
 
-type ServerDeployment = ObjectOfKind["Deployment"] & { status?: { readyReplicas?: number } };
+type ServerDeployment = ObjectOfKind["Deployment"] & {
+  status?: { replicas?: number; readyReplicas?: number; updatedReplicas?: number };
+};
 
 interface LeaderLease extends KubeObject {
   spec?: { holderIdentity?: string; leaseDurationSeconds?: number; renewTime?: string };

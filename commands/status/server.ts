@@ -1,10 +1,11 @@
 // The server's replicas, its leader and its settings.
+import type { ApiError } from "../../kube/client/errors.js";
 import { readPause } from "../../kube/pause.js";
-import { readRefusedSettings } from "../../kube/refused-settings.js";
 import { RESOURCES } from "../../kube/resources.js";
-import { POLICIES, settingsRefusal } from "../../routing/index.js";
+import { askedModeOf, podOf, POLICIES, settingsRefusal, sourcesOf } from "../../routing/index.js";
 import { abbreviated } from "../../util/collections.js";
 import { attempt, failed, optional, passed, required, type StatusLine } from "./check.js";
+import type { ClusterReading } from "./cluster.js";
 import { argumentsIn, listWhole, SERVER_SELECTOR, type FoundInstall } from "./install.js";
 import { isLive, whyNotRunning, type PodWithStatus } from "./pods.js";
 
@@ -40,10 +41,14 @@ export async function checkServer(install: FoundInstall): Promise<StatusLine> {
       `kubectl -n ${namespace} scale deployment ${deployment.metadata.name} --replicas=2`,
     );
   const count = `${name} has ${ready} of ${wanted} replicas ready`;
-  if (ready >= wanted) return passed("server", `${count}.`);
+  const { replicas = 0, updatedReplicas = 0 } = deployment.status ?? {};
+  // The old replicas stay ready for as long as a new one is not.
+  const old = replicas - updatedReplicas;
+  if (ready >= wanted && old === 0) return passed("server", `${count}.`);
+  const state = old > 0 ? `${count}, but its rollout has yet to replace ${old}` : count;
   const stuck = await findStuckPod(install);
-  if (!stuck) return failed("server", `${count}.`, `Read why in its log: ${logCommand(install)}`);
-  return failed("server", `${count}: ${stuck.cause}.`, `kubectl -n ${namespace} describe ${stuck.object}`);
+  if (!stuck) return failed("server", `${state}.`, `Read why in its log: ${logCommand(install)}`);
+  return failed("server", `${state}: ${stuck.cause}.`, `kubectl -n ${namespace} describe ${stuck.object}`);
 }
 
 async function findStuckPod({
@@ -107,14 +112,37 @@ export async function checkPause({ client, namespace }: FoundInstall, only?: str
 }
 
 /** Only the leader tells what it cannot read, so without one there is no line. */
-export async function checkSettings(install: FoundInstall): Promise<StatusLine | []> {
+export function checkSettings(
+  install: FoundInstall,
+  refused: string[] | ApiError,
+  reading: ClusterReading,
+): StatusLine | [] {
   if (required(install.leader) === undefined) return [];
-  const refusals = (await readRefusedSettings(install.client, install.namespace)).map(settingsRefusal);
-  if (refusals.length === 0) return passed("settings", "The server may read every controller's settings.");
+  const refusals = required(refused)
+    .filter((source) => !isNeededOnlyBySidecars(source, reading))
+    .map(settingsRefusal);
+  if (refusals.length === 0)
+    return passed("settings", "The server may read the settings of every controller that it switches.");
   const joined = (texts: string[]): string => [...new Set(texts)].join(" ");
   return failed(
     "settings",
     joined(refusals.map(({ message }) => message)),
     joined(refusals.map(({ action }) => action)),
+  );
+}
+
+/** A sidecar reads its controller's settings with the controller's own account. */
+function isNeededOnlyBySidecars(source: string, { snapshot, routes, injection }: ClusterReading): boolean {
+  const readers = optional(snapshot)?.cache.discovery.discovered.processes.filter((process) =>
+    sourcesOf({ controller: process.controller, process }).includes(source),
+  );
+  if (
+    !readers?.length ||
+    readers.some(({ workload }) => askedModeOf(podOf(workload), injection) === undefined)
+  )
+    return false;
+  return !routes().some(
+    ({ route }) =>
+      !route.unknown && route.policy.policy === "always" && route.instance.sources.includes(source),
   );
 }

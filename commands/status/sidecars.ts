@@ -1,22 +1,28 @@
-// A line for each workload that has the label or a sidecar: whether it is injected, runs, and acts.
+// A line for each workload that asks for a sidecar or has one: whether it is injected, runs, and acts.
+import type { ObjectCache } from "../../kube/cache.js";
 import type { ApiClient } from "../../kube/client/client.js";
 import { ApiError } from "../../kube/client/errors.js";
 import type { ServerArguments } from "../../kube/install-settings.js";
 import { pathOf, RESOURCES } from "../../kube/resources.js";
 import {
   actionFor,
+  identityOf,
   namespaceOf,
+  podOf,
+  serviceAccountOf,
   SIDECAR_CONTAINER,
-  SIDECAR_LABEL,
   SIDECAR_VARIABLES,
   sidecarIn,
   sidecarStatuses,
   WORKLOAD_KINDS,
+  workloadNameOf,
   workloadOf,
   type Container,
   type SidecarStatus,
 } from "../../routing/index.js";
 import { groupBy } from "../../util/collections.js";
+import { filterSetUpOf, restartCommandFor } from "../filter-set-up.js";
+import { workloadsServing } from "../still-acting.js";
 import { plural } from "../io.js";
 import { attempt, failed, missingRightIn, passed, type StatusLine } from "./check.js";
 import { cacheWith, isShown, type ClusterReading } from "./cluster.js";
@@ -33,41 +39,68 @@ interface SidecarFault {
   action: string;
 }
 
-export async function checkSidecars(
-  client: ApiClient,
-  reading: ClusterReading,
-  server: ServerArguments | undefined,
-): Promise<StatusLine[]> {
+export async function checkSidecars(client: ApiClient, reading: ClusterReading): Promise<StatusLine[]> {
   const view = cacheWith(reading, ["Pod", ...WORKLOAD_KINDS], "shown");
-  const statuses = sidecarStatuses({
-    view,
-    discovery: view.discovery,
-    minor: reading.minor,
-    serviceAccounts: server?.sidecarServiceAccounts,
-    resources: server?.sidecarResources,
-  }).filter(({ namespace }) => isShown(reading, namespace));
-  if (statuses.length === 0)
-    return [passed("sidecars", `No workload${reading.only ? ` in ${reading.only}` : ""} asks for one.`)];
-  const lines: StatusLine[] = [];
+  // A sidecar acts on a namespace from wherever its controller runs.
+  const serving = workloadsServing(reading.routes());
+  const statuses = sidecarStatuses({ view, discovery: view.discovery, ...reading.injection }).filter(
+    ({ kind, ...metadata }) =>
+      isShown(reading, metadata.namespace) || serving.has(identityOf({ kind, metadata })),
+  );
+  const lines = [...checkListed(reading, view), ...offerFilter(reading, view, statuses.length)];
   for (const [namespace, inNamespace] of groupBy(statuses, (status) => status.namespace)) {
-    const selection = { namespace, labelSelector: SIDECAR_LABEL };
-    const pods = (await listWhole<PodWithStatus>(client, RESOURCES.Pod, selection)).filter(isLive);
+    const pods = (await listWhole<PodWithStatus>(client, RESOURCES.Pod, { namespace })).filter(isLive);
     for (const status of inNamespace) {
       const own = pods.filter((pod) => sidecarIn(pod) && idOf(workloadOf(pod)) === idOf(status));
-      lines.push(await checkWorkload(client, status, own, server));
+      lines.push(await checkWorkload(client, status, own, reading.server));
     }
   }
   return lines;
+}
+
+/** A misspelt account would otherwise pass every check. */
+function checkListed(reading: ClusterReading, { discovery }: ObjectCache): StatusLine[] {
+  const used = new Set(
+    discovery.discovered.processes.map(({ workload }) => serviceAccountOf(podOf(workload))),
+  );
+  const unused = (reading.injection.inject ?? []).filter(
+    (account) => !used.has(account) && isShown(reading, account.split("/")[0] ?? ""),
+  );
+  if (unused.length === 0) return [];
+  return [
+    failed(
+      "inject",
+      `sidecar.inject lists ${unused.join(", ")}, with which no known controller runs.`,
+      "Correct the value. For an image that nearhop does not know, annotate the pod template with nearhop.dev/controller.",
+    ),
+  ];
+}
+
+function offerFilter(reading: ClusterReading, cache: ObjectCache, asking: number): StatusLine[] {
+  const { only, server } = reading;
+  const serving = workloadsServing(reading.routes());
+  const processes = cache.discovery.discovered.processes.filter(
+    ({ workload }) => isShown(reading, namespaceOf(workload)) || serving.has(workloadNameOf(podOf(workload))),
+  );
+  const setUp = filterSetUpOf(processes, { cache, server, settings: reading });
+  const none = asking > 0 ? [] : [`No workload${only ? ` that serves ${only}` : ""} asks for one.`];
+  const offer = setUp
+    ? [
+        `To turn the filter on for ${asking > 0 ? "the other controllers" : "the controllers here"}, run these from nearhop's checkout.`,
+      ]
+    : [];
+  const commands = setUp?.steps.flatMap(({ command }) => command ?? []);
+  return none.length + offer.length > 0 ? [passed("sidecars", [...none, ...offer].join(" "), commands)] : [];
 }
 
 function idOf({ kind, namespace, name }: Pick<SidecarStatus, "kind" | "namespace" | "name">): string {
   return `sidecar/${kind}/${namespace}/${name}`;
 }
 
-function restartOf({ kind, namespace, name }: SidecarStatus): string {
-  return WORKLOAD_KINDS.some((each) => each === kind)
-    ? `kubectl -n ${namespace} rollout restart ${kind.toLowerCase()}/${name}`
-    : `Replace the pods of ${kind} ${namespace}/${name}.`;
+function restartOf(status: SidecarStatus): string {
+  return (
+    restartCommandFor(status) ?? `Replace the pods of ${status.kind} ${status.namespace}/${status.name}.`
+  );
 }
 
 async function checkWorkload(
@@ -79,7 +112,7 @@ async function checkWorkload(
   const id = idOf(status);
   const { code, message, action = actionFor(code) } = status.reason;
   const subject = `${status.kind} ${status.namespace}/${status.name}: ${message}`;
-  if (code === "sidecar-not-restarted")
+  if (code === "sidecar-not-restarted" || code === "sidecar-outdated")
     return status.pods === 0 ? passed(id, subject) : failed(id, subject, restartOf(status));
   if (code !== "sidecar-injected") return failed(id, subject, action ?? `nearhop explain ${code}`);
 

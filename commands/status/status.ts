@@ -1,7 +1,9 @@
 import { readMinorVersion } from "../../kube/capabilities.js";
 import type { ApiClient } from "../../kube/client/client.js";
 import { ApiError, hasStatus } from "../../kube/client/errors.js";
+import { readRefusedSettings } from "../../kube/refused-settings.js";
 import { pathOf, RESOURCES } from "../../kube/resources.js";
+import { takePlanSnapshot } from "../../kube/snapshot.js";
 import { UserError } from "../../util/user-error.js";
 import { painterFor, type Paint } from "../colours.js";
 import { withClient } from "../connection.js";
@@ -9,10 +11,11 @@ import type { ClusterFlags } from "../flags.js";
 import { plural, printable, printJson, type CommandResult, type Io } from "../io.js";
 import { wrap } from "../text.js";
 import { attempt, failed, optional, unchecked, type StatusLine } from "./check.js";
-import { checkEdits, checkServiceProxy, readObjects } from "./cluster.js";
+import { checkEdits, checkServiceProxy, readingOf } from "./cluster.js";
 import { argumentsIn, findInstall, isAbsent } from "./install.js";
 import { checkLeader, checkPause, checkPolicy, checkServer, checkSettings } from "./server.js";
 import { checkSidecars } from "./sidecars.js";
+import { checkSwitches } from "./switches.js";
 import { checkCertificate, checkWebhook } from "./webhook.js";
 
 interface StatusFlags extends ClusterFlags {
@@ -22,7 +25,7 @@ interface StatusFlags extends ClusterFlags {
 
 export interface StatusReport {
   schemaVersion: 1;
-  checks: { id: string; ok: boolean; message: string; action: string | null }[];
+  checks: { id: string; ok: boolean; message: string; action: string | null; commands?: string[] }[];
 }
 
 type Checked = StatusLine | StatusLine[];
@@ -58,7 +61,6 @@ async function* runChecks(client: ApiClient, flags: StatusFlags): AsyncGenerator
     yield* await run("leader", () => checkLeader(install));
     yield* await run("policy", () => checkPolicy(install));
     yield* await run("pause", () => checkPause(install, only));
-    yield* await run("settings", () => checkSettings(install));
   } else {
     const action = "Install the chart, as docs/install.md shows. audit and fix work without it.";
     yield failed("server", "nearhop is not installed in this cluster.", action);
@@ -67,12 +69,15 @@ async function* runChecks(client: ApiClient, flags: StatusFlags): AsyncGenerator
   }
 
   const server = argumentsIn(optional(install.deployment));
-  const snapshot = await attempt(readObjects(client, only));
-  const reading = { snapshot, minor, only, defaultPolicy: server?.defaultPolicy };
-  const sidecars = await run("sidecars", () => checkSidecars(client, reading, server));
-  const hasSidecars = sidecars.some(({ id }) => id !== "sidecars");
+  const snapshot = await attempt(takePlanSnapshot(client, only));
+  const refused = isInstalled ? await attempt(readRefusedSettings(client, install.namespace)) : [];
+  const reading = readingOf({ snapshot, minor, only, server, refusedSettings: optional(refused) });
+  if (isInstalled) yield* await run("settings", () => checkSettings(install, refused, reading));
+  const sidecars = await run("sidecars", () => checkSidecars(client, reading));
+  const hasSidecars = sidecars.some(({ id }) => id.startsWith("sidecar/"));
   yield* await run("service-proxy", () => checkServiceProxy(reading, hasSidecars));
   yield* await run("edits", () => checkEdits(reading));
+  yield* await run("switches", () => checkSwitches(reading));
   yield* sidecars;
 }
 
@@ -90,7 +95,9 @@ async function run(id: string, check: () => Checked | Promise<Checked>): Promise
 function reportOf(lines: StatusLine[]): StatusReport {
   const checks = lines.map((line) => {
     const { id, message } = line;
-    return { id, ok: line.state === "ok", message, action: line.state === "ok" ? null : line.action };
+    return line.state === "ok"
+      ? { id, ok: true, message, action: null, commands: line.commands }
+      : { id, ok: false, message, action: line.action };
   });
   return { schemaVersion: 1, checks };
 }
@@ -102,8 +109,8 @@ function formatLine(line: StatusLine, paint: Paint): string {
   const prefix = mark.padEnd(6) + line.id.replace(/\/.*/, "").padEnd(15);
   const text = wrap(prefix, line.message).join("\n").replace(mark, paint(colour, mark));
   // Not wrapped, so that a command in it can be pasted.
-  const action = line.state === "ok" ? "" : `${" ".repeat(prefix.length)}Do: ${printable(line.action)}\n`;
-  return `${text}\n${action}`;
+  const steps = line.state === "ok" ? (line.commands ?? []) : [`Do: ${line.action}`];
+  return [text, ...steps.map((step) => " ".repeat(prefix.length) + printable(step)), ""].join("\n");
 }
 
 function summaryOf(failures: number, unknowns: number): string {

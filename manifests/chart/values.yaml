@@ -33,23 +33,26 @@ controllerConfigMaps:
   - rke2-ingress-nginx-controller
 
 sidecar:
-  # namespace/name of the controllers' service accounts. Only their pods are injected, and they get read access.
+  # namespace/name of the controllers' service accounts. Once restarted, their pods have the filter, with its rights and
+  # the setting that it needs, and their routes get no switch.
+  inject: []
+  # The same for accounts whose pods get a sidecar only if they have the label nearhop.dev/sidecar.
   serviceAccounts: []
   # Names of Secrets in the controllers' namespaces.
   pullSecrets: []
   # Adjusted where a quota, a LimitRange or the pod's QoS class demands it.
   resources:
     requests:
-      cpu: 25m
-      memory: 96Mi
+      cpu: 75m
+      memory: 192Mi
     limits:
       memory: 512Mi
-  # Laid over resources for the proxy, which carries requests. It asks for 100m of CPU while neither value changes the CPU.
+  # Laid over resources for the proxy, which carries requests. It asks for 200m of CPU while neither value changes the CPU.
   proxyResources: {}
 
 webhook:
   timeoutSeconds: 3
-  # The server edits nothing in these, nor in its own namespace. Empty this to inject a controller in kube-system, as on k3s.
+  # The server edits nothing in these, nor in its own namespace. sidecar.inject works there all the same.
   excludedNamespaces:
     - kube-system
   # For the MutatingWebhookConfiguration.

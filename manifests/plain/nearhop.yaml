@@ -64,6 +64,13 @@ rules:
   - apiGroups: [configuration.konghq.com]
     resources: [ingressclassparameterses]
     verbs: [list, watch]
+  # To tell whether a switch would overload a pod, or gain nothing.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
   # To follow a route to its Gateway, and to read the policies that set or defeat locality there.
   - apiGroups: [gateway.networking.k8s.io]
     resources: [listenersets]

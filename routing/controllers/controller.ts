@@ -199,6 +199,8 @@ export interface Controller {
     apiFlags: readonly string[];
     /** It uses the pod's account only with this argument. */
     inClusterFlag?: string;
+    /** The argument that makes it apply changes soon enough, which injection adds. */
+    setting?: { flag: string; value: string };
     /** Set while it may take longer to drop a lone near pod than that pod's 2 s preStop hook lasts. */
     slowUpdates?: (route: RouteContext) => SlowUpdates | undefined;
     /** With these arguments it can overlook a change, so the filter repeats each. */
@@ -254,12 +256,8 @@ export interface Controller {
   ownSetting?: string | ((route: RouteContext) => string | undefined);
   /** Why nothing in the cluster can steer its traffic. */
   outOfReach?: string;
-  /** Its pooled connections to a ClusterIP. */
-  pooling?: {
-    /** How to shorten their life, and what that does to WebSockets. */
-    remedy(route: RouteContext): string;
-    isShortLived?(route: RouteContext): boolean;
-  };
+  /** Whether it is set up to drop its connections to a ClusterIP within seconds. */
+  hasShortLivedConnections?(route: RouteContext): boolean;
   /** How it gets round a failing pod by itself, which it cannot do behind a ClusterIP. */
   podChecks?: (route: RouteContext) => Cost | undefined;
 }

@@ -10,5 +10,4 @@ export const emissary: Controller = {
   prefixes: ["getambassador.io/"],
   dialsName: () => true,
   dialsService: () => "its default resolver",
-  pooling: { remedy: () => "Set cluster_max_connection_lifetime_ms on its Module." },
 };

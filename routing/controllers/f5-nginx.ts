@@ -96,7 +96,7 @@ function hasShortLivedConnections(route: RouteContext): boolean {
 const OWN_KINDS: Partial<Controller> = {
   takesClass: (flags, name) => name === undefined || name === (flags.text("ingress-class") ?? "nginx"),
   switch: undefined,
-  pooling: undefined,
+  hasShortLivedConnections: undefined,
   badReleases: undefined,
   dialsName: undefined,
   switchField: "use-cluster-ip",
@@ -148,11 +148,7 @@ export const f5Nginx: Controller = {
       (!isNodeLocal && distribution !== undefined) || "F5 NGINX's own routing reads only trafficDistribution."
     );
   },
-  pooling: {
-    remedy: () =>
-      `Annotate the Ingress with ${HEADERS}: "Connection: close", which leaves WebSockets working.`,
-    isShortLived: hasShortLivedConnections,
-  },
+  hasShortLivedConnections,
   podChecks: () => ({
     message: "Behind the ClusterIP, F5 NGINX neither retries a request nor takes a failing pod out.",
   }),

@@ -19,6 +19,7 @@ import { HAPROXY_SOURCE_RULE, isHashAlgorithm } from "./shared/haproxy.js";
 const CONTROLLER_NAME = "haproxy-ingress.github.io/controller";
 const PREFIXES = ["haproxy-ingress.github.io/", "ingress.kubernetes.io/"];
 const PREFIX_FLAG = "annotations-prefix";
+const UPDATE_RATE = "rate-limit-update";
 const KEY = "ingress.kubernetes.io/service-upstream";
 
 function rulesFor(service: Service): HazardRule[] {
@@ -74,7 +75,7 @@ function podChecks(route: RouteContext): Cost {
 }
 
 function slowUpdates({ settings: { flags } }: RouteContext): SlowUpdates | undefined {
-  const rate = Number(flags.text("rate-limit-update") ?? 0.5);
+  const rate = Number(flags.text(UPDATE_RATE) ?? 0.5);
   if (!(rate < 1)) return undefined;
   return {
     seconds: 1 / rate,
@@ -102,7 +103,11 @@ export const haproxyIngress: Controller = {
   prefixFlag: PREFIX_FLAG,
   snippets: { keys: /config-(back|front)end$/, sourceRule: HAPROXY_SOURCE_RULE },
   configMapFlag: "configmap",
-  filter: { apiFlags: ["apiserver-host", "kubeconfig"], slowUpdates },
+  filter: {
+    apiFlags: ["apiserver-host", "kubeconfig"],
+    setting: { flag: UPDATE_RATE, value: "1" },
+    slowUpdates,
+  },
   readsClassConfigMap: true,
   switch: {
     on: "Ingress",
@@ -129,10 +134,6 @@ export const haproxyIngress: Controller = {
   resolvesTargetPort: true,
   effectOf: (_problem, route) => (lookupFor(route)("use-resolver")?.value ? "dials-pods" : "fails"),
   hazards: (route) => findHazards(rulesFor(route.service), lookupFor(route)),
-  pooling: {
-    remedy: (route) =>
-      `Annotate the Ingress with ${annotationFor(route, "config-backend", "option http-server-close")}, which leaves WebSockets working.`,
-    isShortLived: hasShortLivedConnections,
-  },
+  hasShortLivedConnections,
   podChecks,
 };

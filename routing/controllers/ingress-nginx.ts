@@ -75,7 +75,8 @@ function hasShortLivedConnections(route: RouteContext): boolean {
   );
 }
 
-const syncRateOf = (flags: Flags): number => Number(flags.text("sync-rate-limit") ?? 0.3);
+const SYNC_RATE = "sync-rate-limit";
+const syncRateOf = (flags: Flags): number => Number(flags.text(SYNC_RATE) ?? 0.3);
 
 /** Two updates can then fall in one second of the clock, of which its workers may take only the first. */
 const missesChanges = (flags: Flags): boolean => syncRateOf(flags) > 0.5;
@@ -106,7 +107,12 @@ export const ingressNginx: Controller = {
   prefixFlag: PREFIX_FLAG,
   snippets: NGINX_SNIPPETS,
   configMapFlag: "configmap",
-  filter: { apiFlags: ["apiserver-host", "kubeconfig"], slowUpdates, missesChanges },
+  filter: {
+    apiFlags: ["apiserver-host", "kubeconfig"],
+    setting: { flag: SYNC_RATE, value: "10" },
+    slowUpdates,
+    missesChanges,
+  },
   switch: {
     on: "Ingress",
     key: keyOf,
@@ -140,10 +146,6 @@ export const ingressNginx: Controller = {
     hazardsOf(route).some(({ code }) => code === "sticky-sessions")
       ? undefined
       : zoneModeSetting(route, locality),
-  pooling: {
-    remedy: () =>
-      "Set upstream-keepalive-time: 2s in its ConfigMap (chart value controller.config.upstream-keepalive-time=2s), which holds for all routes and leaves WebSockets open.",
-    isShortLived: hasShortLivedConnections,
-  },
+  hasShortLivedConnections,
   podChecks,
 };

@@ -53,5 +53,4 @@ export const kong: Controller = {
   dialsName: () => true,
   effectOf: effectOfDnsName,
   hazards: ({ service }) => findHazards(HAZARDS, lookupIn([service], PREFIXES)),
-  pooling: { remedy: () => "Lower Kong's upstream_keepalive_max_requests from its default of 10000." },
 };

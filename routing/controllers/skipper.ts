@@ -77,5 +77,4 @@ export const skipper: Controller = {
     hasZoneMode(route) &&
     "Skipper's own zone mode ignores the Service, and needs three endpoints in the zone.",
   ownSetting,
-  pooling: { remedy: () => "Shorten -close-idle-conns-period, which closes the idle ones." },
 };

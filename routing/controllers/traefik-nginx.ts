@@ -42,7 +42,6 @@ export const traefikNginx: Controller = {
   inheritance: CANARY_INHERITANCE,
   skipsUpstream: switchOfMain,
   hazards: hazardsWithCanaries,
-  // It makes a transport for each Ingress, which no setting of Traefik's reaches, so pooling has no remedy here.
   podChecks: ({ object }) =>
     annotationOf(object, `${NGINX_PREFIX}proxy-next-upstream`) === "off"
       ? undefined

@@ -104,13 +104,9 @@ function hasOwnTransport({ service }: RouteContext): boolean {
   return keysLike(service, (name) => name === "service.serverstransport").length > 0;
 }
 
-const POOLING: Controller["pooling"] = {
-  remedy: (route) =>
-    hasOwnTransport(route)
-      ? "Set maxIdleConnsPerHost: -1 in the Service's ServersTransport, which nearhop does not read."
-      : `Start Traefik with --${IDLE_CONNECTIONS}=-1 (in the chart value additionalArguments), which holds for all routes and leaves WebSockets working.`,
-  isShortLived: (route) => !hasOwnTransport(route) && Number(route.settings.flags.text(IDLE_CONNECTIONS)) < 0,
-};
+function hasShortLivedConnections(route: RouteContext): boolean {
+  return !hasOwnTransport(route) && Number(route.settings.flags.text(IDLE_CONNECTIONS)) < 0;
+}
 
 export const traefik: Controller = {
   ...TRAEFIK_PROCESS,
@@ -184,5 +180,5 @@ export const traefik: Controller = {
   dialsService: (route) => nativeByDefault(PROVIDER, route),
   effectOf: (problem) => (problem === "external-name" ? "dials-pods" : "fails"),
   hazards: ({ service }) => hazardsOn(service),
-  pooling: POOLING,
+  hasShortLivedConnections,
 };

@@ -28,6 +28,8 @@ export interface ControllerProcess {
   flags: Flags;
   /** The ConfigMap that holds its settings file, or could. */
   fileConfigMap?: NamespacedName;
+  /** Beside that file, it ignores arguments and variables. */
+  hasSettingsFile?: boolean;
   version?: string;
   classSelector: ClassSelector;
   /** Requests flow through it. False for a controller that only configures a data plane. */

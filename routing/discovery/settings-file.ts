@@ -11,6 +11,7 @@ export interface SettingsInForce {
   args: string[];
   /** The ConfigMap that holds the file, or could. */
   fileConfigMap?: NamespacedName;
+  hasSettingsFile?: boolean;
 }
 
 interface MountContext {
@@ -49,6 +50,7 @@ export function settingsInForce(
     return {
       args: argumentsIn(found, file) ?? [`--${file.flag}=${found.path}`],
       fileConfigMap: found.configMap,
+      hasSettingsFile: true,
     };
   const hasFlags = written.some((arg) => arg.startsWith("-"));
   const args = hasFlags ? written : [...variableArguments(container, namespace, variablePrefix), ...written];

@@ -18,6 +18,7 @@ export const SERVICE_NAME_LABEL = "kubernetes.io/service-name";
 /** The API server gives every Namespace this label, which a manifest need not have. */
 export const NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name";
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+export const HELM_RELEASE = "meta.helm.sh/release-name";
 export const LEGACY_CLASS = "kubernetes.io/ingress.class";
 export const TOPOLOGY_MODE = "service.kubernetes.io/topology-mode";
 /** The older name of `TOPOLOGY_MODE`. */

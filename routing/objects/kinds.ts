@@ -4,6 +4,7 @@ import { LISTENER_SET_DEFINITIONS } from "../routes/listener-set.js";
 import { TRAEFIK_SERVICE } from "../routes/traefik-service.js";
 import { LIMIT_RANGE, RESOURCE_QUOTA } from "./limits.js";
 import {
+  AUTOSCALER,
   CONFIG_MAP,
   ENDPOINT_SLICE,
   INGRESS_CLASS,
@@ -25,7 +26,18 @@ const workload = {
   schema: WORKLOAD,
 };
 
-const SUPPLEMENTS = { ...LISTENER_SET_DEFINITIONS, TraefikService: TRAEFIK_SERVICE, ...POLICY_DEFINITIONS };
+const SUPPLEMENTS = {
+  ...LISTENER_SET_DEFINITIONS,
+  TraefikService: TRAEFIK_SERVICE,
+  ...POLICY_DEFINITIONS,
+  HorizontalPodAutoscaler: {
+    apiVersion: "autoscaling/v1",
+    otherApiVersions: ["autoscaling/v2", "autoscaling/v2beta1", "autoscaling/v2beta2"],
+    plural: "horizontalpodautoscalers",
+    namespaced: true,
+    schema: AUTOSCALER,
+  },
+};
 
 const DEFINITIONS = {
   ...ROUTING_DEFINITIONS,

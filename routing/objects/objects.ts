@@ -116,6 +116,7 @@ const CONTAINER = fields(
     command: strings,
     args: strings,
     env: v.array(fields({ name: string, value: string, valueFrom: VALUE_FROM }, ["name"])),
+    envFrom: v.array(fields({ prefix: string })),
     ports: v.array(fields({ name: string, containerPort: integer, protocol: string }, ["containerPort"])),
     resources: REQUIREMENTS,
     restartPolicy: string,
@@ -167,6 +168,14 @@ export const WORKLOAD = fields({
 });
 export type WorkloadKind = "Deployment" | "DaemonSet" | "StatefulSet";
 export type Workload<K extends WorkloadKind = WorkloadKind> = ObjectFrom<K, typeof WORKLOAD>;
+
+export const AUTOSCALER = fields({
+  spec: fields({
+    scaleTargetRef: fields({ kind: string, name: string }),
+    minReplicas: COUNT,
+    maxReplicas: COUNT,
+  }),
+});
 
 export const CONFIG_MAP = fields({ data: stringMap });
 export type ConfigMap = ObjectFrom<"ConfigMap", typeof CONFIG_MAP>;

@@ -1,5 +1,5 @@
 import { TOPOLOGY_AWARE_HINTS, TOPOLOGY_MODE } from "./keys.js";
-import { annotationOf, type Service, type ServicePort } from "./objects.js";
+import { annotationOf, type EndpointSlice, type Service, type ServicePort } from "./objects.js";
 
 export function isHeadless(service: Service): boolean {
   return service.spec?.clusterIP === "None";
@@ -17,6 +17,10 @@ export function isNodeLocal(service: Service): boolean {
 export function hasAutoHints(service: Service): boolean {
   const mode = annotationOf(service, TOPOLOGY_AWARE_HINTS) ?? annotationOf(service, TOPOLOGY_MODE);
   return mode === "Auto" || mode === "auto";
+}
+
+export function isWrittenByKubernetes({ metadata }: EndpointSlice): boolean {
+  return metadata.labels?.["endpointslice.kubernetes.io/managed-by"] === "endpointslice-controller.k8s.io";
 }
 
 export function isTcp(port: { protocol?: string }): boolean {

@@ -1,10 +1,12 @@
 // Other ways to fix a route than its edits, the simplest first.
-import { filterCosts } from "./costs.js";
+import { overloadOf } from "./balance.js";
 import { staysOnClusterIp, type ResolvedRoute } from "./data-path.js";
 import { gainsNothingFromClusterIp, wantsService } from "./decision.js";
 import type { Reason } from "./reasons.js";
 import type { KnownRoute } from "./resolve.js";
-import { SidecarAdvisor, type InstallFacts } from "./sidecars/advisor.js";
+import { SidecarAdvisor } from "./sidecars/advisor.js";
+import type { InstallFacts } from "./sidecars/eligibility.js";
+import { filterDefeatOf } from "./written-switches.js";
 import { needsEveryPod } from "./sidecars/filtering.js";
 import type { SidecarContext } from "./sidecars/context.js";
 import type { RouteStatus, Verdict } from "./verdict.js";
@@ -41,6 +43,7 @@ export class Advisor {
   private whySidecarIdle(resolved: ResolvedRoute): Reason | undefined {
     const { route, enabledBy = "" } = resolved;
     const { sidecar } = route;
+    if (filterDefeatOf(resolved)) return undefined;
     if (sidecar?.mode === "filter" && !sidecar.skip && staysOnClusterIp(resolved)) {
       const message = `${enabledBy} sends it to the ClusterIP, round the filter sidecar.`;
       return { code: "switch-bypasses-filter", message };
@@ -55,15 +58,15 @@ export class Advisor {
     if (route.policy.policy === "always" && own) return [];
     if (route.hasFilter)
       return [{ code: "sidecar-not-restarted", message: `Only some pods of ${id} have the filter sidecar.` }];
-    const advice = this.sidecars.recommendationFor({ ...route, service: route.service.live });
-    return advice.code === "filter-would-do" ? [advice, ...filterCosts(route)] : [advice];
+    return [this.sidecars.recommendationFor({ ...route, service: route.service.live })];
   }
 }
 
 function settingAdvice({ route, upstreamOwner }: ResolvedRoute): Reason[] {
   const { instance, context, service, policy, hazards, passthrough } = route;
   // The controller's own routing hides far pods as the filter does, and keeps no cap.
-  if (passthrough !== undefined || service.loadCap || hazards.some(needsEveryPod)) return [];
+  if (passthrough !== undefined || service.loadCap || hazards.some(needsEveryPod) || overloadOf(route))
+    return [];
   const [exact, ...others] = instance.settings.map((settings) =>
     instance.controller.exactSetting?.({ ...context, settings }, service.locality),
   );

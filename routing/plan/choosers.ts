@@ -2,16 +2,13 @@
 import { getOrAdd } from "../../util/collections.js";
 import type { Pod } from "../objects/objects.js";
 import { AS_ASKED, clientNodeIn, endpointsFor, type DataPath } from "../topology/data-path.js";
-import type { ServiceEndpoint } from "../topology/endpoint-choice.js";
+import type { Chooser, ServiceEndpoint } from "../topology/endpoint-choice.js";
 import type { LoadCap } from "../topology/load-cap/max-load.js";
 import type { Peer, PeerFinder } from "../topology/load-cap/peers.js";
 import { subsetsUnder } from "../topology/load-cap/subsets.js";
-import { standpointsAmong } from "../topology/standpoints.js";
+import { uncappedChooser } from "../topology/standpoints.js";
 import type { ResolvedRoute } from "./data-path.js";
 import type { KnownRoute } from "./resolve.js";
-
-/** Pods that are placed alike get the very same array. */
-export type Chooser = (pod: Pod) => ServiceEndpoint[];
 
 /** `endpoints` has one for each pod. "asked" is the path on which the Service gets exactly what it asks for. */
 export function chooserFor(
@@ -26,15 +23,7 @@ export function chooserFor(
   if (loadCap && (path === "filter" || path === "proxy"))
     return cappedChooser(route, loadCap, endpoints, finder);
   const use = when === "asked" ? undefined : route.serviceProxy[when].use;
-  const { view } = route.context;
-  const standpointOf = standpointsAmong(asking, endpoints, view);
-  const choices = new Map<string | undefined, ServiceEndpoint[]>();
-  return ({ spec }) => {
-    const node = spec?.nodeName ?? "";
-    return getOrAdd(choices, path === "pods" ? undefined : standpointOf(node), () =>
-      endpointsFor(path, asking, endpoints, { ...clientNodeIn(view, node), use }),
-    );
-  };
+  return uncappedChooser({ path, use }, asking, endpoints, route.context.view);
 }
 
 function pathTaken({ route, path }: ResolvedRoute, when: "now" | "planned"): DataPath {

@@ -1,8 +1,12 @@
 // What a route pays for its locality, and what its owner can do about it. nearhop writes none of these remedies.
 import type { RouteContext } from "../controllers/controller.js";
+import type { ResolvedRoute } from "./data-path.js";
+import { needsSwitchAlways } from "./suspension.js";
 import type { Reason } from "./reasons.js";
 import { needsEveryPod } from "./sidecars/filtering.js";
 import type { KnownRoute } from "./resolve.js";
+
+const LEAVE_TO_SERVER = "Leave the switch to nearhop's server, which takes it off while a pod is unwell.";
 
 /** Whether adding the filter sidecar is advice that the route's owner can follow. */
 export function couldGainFilter({ instance, hasFilter, hazards, policy, service }: KnownRoute): boolean {
@@ -16,28 +20,31 @@ export function couldGainFilter({ instance, hasFilter, hazards, policy, service 
 }
 
 /** For a route that goes through the ClusterIP. */
-export function switchCosts(route: KnownRoute): Reason[] {
-  return [poolingCost(route), lostChecksCost(route)].filter((cost) => cost !== undefined);
+export function switchCosts({ route, decision }: ResolvedRoute): Reason[] {
+  const lost = firstOf(route, route.instance.controller.podChecks);
+  const code = "lost-health-checks";
+  // A guarded switch is off while a pod is unready or silent.
+  if (decision?.isGuarded && decision.isSwitched)
+    return lost ? [{ code, message: lost.message, action: orFilter(route, undefined) }] : [];
+  const costs: (Reason | undefined)[] = [
+    poolingCost(route),
+    lost && {
+      code,
+      message: `${lost.message} A silent pod fails requests until it turns unready.`,
+      action: orFilter(route, lost.action),
+    },
+  ];
+  return costs.filter((cost) => cost !== undefined);
 }
 
 export function poolingCost(route: KnownRoute): Reason | undefined {
-  const { id, pooling } = route.instance.controller;
-  const pooled = contextsOf(route).find((each) => !pooling?.isShortLived?.(each));
-  if (!pooled) return undefined;
+  const { controller } = route.instance;
+  if (contextsOf(route).every((each) => controller.hasShortLivedConnections?.(each))) return undefined;
+  const isGuardable = controller.switch !== undefined && !needsSwitchAlways(route);
   return {
     code: "pooled-connections",
-    message: `${id} keeps its connections to the ClusterIP, so an unready pod keeps its traffic, as does a far pod once a near one is back.`,
-    action: orFilter(route, pooling?.remedy(pooled)),
-  };
-}
-
-function lostChecksCost(route: KnownRoute): Reason | undefined {
-  const lost = firstOf(route, route.instance.controller.podChecks);
-  if (!lost) return undefined;
-  return {
-    code: "lost-health-checks",
-    message: `${lost.message} A silent pod fails requests until it turns unready.`,
-    action: orFilter(route, lost.action),
+    message: `${controller.id} keeps its connections to the ClusterIP, so an unready pod keeps its traffic, as does a far pod once a near one is back.`,
+    action: orFilter(route, isGuardable ? LEAVE_TO_SERVER : undefined),
   };
 }
 
@@ -46,7 +53,7 @@ function orFilter(route: KnownRoute, remedy: string | undefined): string | undef
   return `${remedy ? `${remedy} Or use` : "Use"} the filter sidecar in place of the switch.`;
 }
 
-/** For a route that the filter narrows, or would. */
+/** For a route that the filter narrows. Injection gives the controller its setting, so this is rare. */
 export function filterCosts(route: KnownRoute): Reason[] {
   const { id, filter } = route.instance.controller;
   const slow = firstOf(route, filter?.slowUpdates);

@@ -1,7 +1,8 @@
 // Whether to switch a group: all of it or none of it.
 import type { KnownRoute, PlanOptions, Route } from "./resolve.js";
-import type { IngressOrService } from "./edits.js";
-import { ownEditsOf, whyUnwritable } from "./mark.js";
+import { whyUnwritable } from "./mark.js";
+import { holdOn, needsSwitchAlways, type Hold } from "./suspension.js";
+import { storedSwitchOf, switchTargetOf } from "./switch-target.js";
 import { identityOf, namespaceOf } from "../objects/objects.js";
 import { pauses } from "./pause.js";
 import type { Reason } from "./reasons.js";
@@ -16,6 +17,10 @@ export interface Decision {
   unmanaged?: Reason;
   /** The switches that are stored stay, and no other is made. */
   isFrozen?: boolean;
+  /** What keeps it off for now. The mark goes on listing a switch that it had, so the group stays adopted. */
+  hold?: Hold;
+  /** A server takes the switch off while a pod is unwell. */
+  isGuarded?: boolean;
 }
 
 /** The route whose switch the controller obeys for this one. */
@@ -56,17 +61,6 @@ export function isSwitchedByOwner(route: KnownRoute, upstreamOwner: KnownRoute):
   return (route.passthrough ?? upstreamOwner.desired.enabledBy) !== undefined;
 }
 
-/** The object that carries this route's switch, and the key. */
-export function switchTargetOf({
-  instance,
-  object,
-  service,
-}: KnownRoute): { object: IngressOrService; key: string } | undefined {
-  const own = instance.controller.switch;
-  const carrier = own?.on === "Ingress" && object.kind === "Ingress" ? object : service.live;
-  return own && { object: carrier, key: own.key(instance.settings[0]) };
-}
-
 export function capOn({ service: { loadCap, live } }: KnownRoute): Reason[] {
   if (!loadCap) return [];
   const message = `${identityOf(live)} has a load cap of ${loadCap.factor}, which only a sidecar can keep.`;
@@ -100,27 +94,58 @@ export function decide(group: Route[], upstreamOwnerOf: UpstreamOwnerOf, options
     !isLeftToSidecar(route) &&
     !gainsNothingFromClusterIp(route) &&
     !isSwitchedByOwner(route, upstreamOwnerOf(route));
-  if (!known.some(gains)) return { isSwitched: false };
+  const gaining = known.filter(gains);
+  if (gaining.length === 0) return { isSwitched: false };
 
-  // An annotation that covers one of an Ingress's routes adopts the Ingress.
-  const invited = new Set(known.filter(isAnnotated).map(({ object }) => object));
-  const [unmanaged] = known.flatMap((route) => {
-    const reason = whyUnmanaged(route, options, invited.has(route.object));
-    return reason && !isAlreadySwitched(route, upstreamOwnerOf(route)) ? [reason] : [];
-  });
-  if (unmanaged) return { isSwitched: false, unmanaged };
-  const [unread] = known.flatMap(({ instance }) => whySettingsUnread(instance, options) ?? []);
-  if (!unread) return { isSwitched: true };
-  const isSwitched = known.every((route) => isAlreadySwitched(route, upstreamOwnerOf(route)));
-  return { isSwitched, unmanaged: isSwitched ? undefined : unread, isFrozen: true };
+  const decision = asFarAsAllowed(known, upstreamOwnerOf, options);
+  const hasSwitch = known.some((route) => storedSwitchOf(route, options));
+  if (known.some(needsSwitchAlways) || (!hasSwitch && decision.unmanaged?.code === "sidecar-expected"))
+    return decision;
+  const isGuarded = options.hasServer && !known.some((route) => whyNotEdited(route, options));
+  const hold = holdOn(known, gaining, options);
+  return hold ? { isSwitched: false, hold, isGuarded } : { ...decision, isGuarded };
 }
 
-function isAnnotated({ policy, service }: KnownRoute): boolean {
+/** For a group that would gain, and that nothing of its own holds back. */
+function asFarAsAllowed(
+  group: KnownRoute[],
+  upstreamOwnerOf: UpstreamOwnerOf,
+  options: PlanOptions,
+): Decision {
+  const unswitched = group.filter((route) => !isAlreadySwitched(route, upstreamOwnerOf(route), options));
+  const freeze = (reason: Reason): Decision =>
+    unswitched.length === 0
+      ? { isSwitched: true, isFrozen: true }
+      : { isSwitched: false, isFrozen: true, unmanaged: reason };
+  const expected = whySidecarExpected(group);
+  if (expected) return freeze(expected);
+
+  // An annotation that covers one of an Ingress's routes adopts the Ingress.
+  const invited = new Set(group.filter(isAnnotated).map(({ object }) => object));
+  const [unmanaged] = unswitched.flatMap(
+    (route) =>
+      whyNotEdited(route, options) ??
+      (invited.has(route.object) ? [] : (whyNotAdopted(route, options) ?? [])),
+  );
+  if (unmanaged) return { isSwitched: false, unmanaged };
+  const [unread] = group.flatMap(({ instance }) => whySettingsUnread(instance, options) ?? []);
+  return unread ? freeze(unread) : { isSwitched: true };
+}
+
+/** A switch would take every pod of the controller round its sidecar, for the sake of one pod that lacks it. */
+function whySidecarExpected(group: KnownRoute[]): Reason | undefined {
+  const route = group.find(({ expectsSidecar }) => expectsSidecar);
+  if (!route || group.some(({ policy }) => policy.policy === "always")) return undefined;
+  const message = `${route.instance.controller.id} is listed or labelled for a sidecar, so it gets no switch.`;
+  return { code: "sidecar-expected", message };
+}
+
+/** Whether it is adopted whatever its age. */
+export function isAnnotated({ policy, service }: KnownRoute): boolean {
   return policy.isExplicit || service.locality.keys !== undefined;
 }
 
-/** The first that applies: a pause, an excluded namespace, or the route's age. An annotation overrides only the age. */
-function whyUnmanaged(route: KnownRoute, options: PlanOptions, isInvited: boolean): Reason | undefined {
+function whyNotEdited(route: KnownRoute, options: PlanOptions): Reason | undefined {
   if (options.isPaused) return { code: "paused", message: "nearhop is paused, so it edits nothing." };
   const carrier = switchTargetOf(route)?.object ?? route.object;
   if (pauses(options, namespaceOf(carrier)))
@@ -130,7 +155,11 @@ function whyUnmanaged(route: KnownRoute, options: PlanOptions, isInvited: boolea
       code: "namespace-excluded",
       message: `The install leaves the namespace of ${identityOf(carrier)} alone.`,
     };
-  if (isInvited || (options.isAdopted?.(route.object) ?? true)) return undefined;
+  return undefined;
+}
+
+function whyNotAdopted(route: KnownRoute, { isAdopted }: PlanOptions): Reason | undefined {
+  if (isAdopted?.(route.object) ?? true) return undefined;
   return {
     code: "not-adopted",
     message: `${identityOf(route.object)} is older than nearhop's install, so it is only audited.`,
@@ -138,8 +167,6 @@ function whyUnmanaged(route: KnownRoute, options: PlanOptions, isInvited: boolea
 }
 
 /** Its traffic already goes through the Service, or nearhop has been let in before. */
-function isAlreadySwitched(route: KnownRoute, upstreamOwner: KnownRoute): boolean {
-  if ((route.passthrough ?? upstreamOwner.live.enabledBy) !== undefined) return true;
-  const target = switchTargetOf(route);
-  return target !== undefined && target.key in ownEditsOf(target.object).annotations;
+function isAlreadySwitched(route: KnownRoute, upstreamOwner: KnownRoute, options: PlanOptions): boolean {
+  return (route.passthrough ?? upstreamOwner.live.enabledBy ?? storedSwitchOf(route, options)) !== undefined;
 }

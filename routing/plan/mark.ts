@@ -14,10 +14,16 @@ import {
 import type { Reason } from "./reasons.js";
 import { DISTRIBUTIONS } from "../topology/topology-keys.js";
 
+/** Why a switch is off for now: a pod is unready, a pod is silent, or the pods are placed so that it would not pay. */
+export const SUSPENSIONS = ["unready", "silent", "layout"] as const;
+export type Suspension = (typeof SUSPENSIONS)[number];
+
 /** What nearhop set on one object. */
 export interface ManagedKeys {
   annotations: StringMap;
   trafficDistribution?: string;
+  /** The switches that it has taken off for now. Every replica, and the next leader, learns of them from here. */
+  suspended?: Readonly<Record<string, Suspension>>;
 }
 
 export const NO_MARK: ManagedKeys = { annotations: {} };
@@ -25,14 +31,18 @@ export const NO_MARK: ManagedKeys = { annotations: {} };
 const FORMAT_VERSION = 1;
 
 /** The same text for the same content, since GitOps tools see any difference as drift. */
-export function formatMark({ annotations, trafficDistribution }: ManagedKeys): string | undefined {
-  const entries = sortedBy(Object.entries(annotations), ([key]) => key);
-  if (entries.length === 0 && !trafficDistribution) return undefined;
-  return JSON.stringify({
-    v: FORMAT_VERSION,
-    annotations: entries.length > 0 ? Object.fromEntries(entries) : undefined,
-    spec: trafficDistribution ? { trafficDistribution } : undefined,
+export function formatMark({
+  annotations,
+  trafficDistribution,
+  suspended = {},
+}: ManagedKeys): string | undefined {
+  const [on, off] = [annotations, suspended].map((switches) => {
+    const entries = sortedBy(Object.entries(switches), ([key]) => key);
+    return entries.length > 0 ? Object.fromEntries(entries) : undefined;
   });
+  if (!on && !off && !trafficDistribution) return undefined;
+  const spec = trafficDistribution ? { trafficDistribution } : undefined;
+  return JSON.stringify({ v: FORMAT_VERSION, annotations: on, spec, suspended: off });
 }
 
 /** Undefined for text that is not a mark. Anyone can write one, so it may name only what nearhop would set. */
@@ -45,7 +55,17 @@ export function parseMark(text: string): ManagedKeys | undefined {
   return {
     annotations: Object.fromEntries(switches.map(([key]) => [key, "true"])),
     trafficDistribution: DISTRIBUTIONS.find((known) => known === distribution),
+    suspended: isRecord(parsed.suspended) ? suspensionsIn(parsed.suspended) : undefined,
   };
+}
+
+function suspensionsIn(written: Record<string, unknown>): ManagedKeys["suspended"] {
+  return Object.fromEntries(
+    Object.entries(written).flatMap(([key, value]) => {
+      const cause = SUSPENSIONS.find((each) => each === value);
+      return cause && isSwitchKey(key) ? [[key, cause]] : [];
+    }),
+  );
 }
 
 export function hasUnreadableMark(object: KubeObject): boolean {
@@ -80,5 +100,10 @@ export function ownEditsOf(object: KubeObject): ManagedKeys {
   return {
     annotations: Object.fromEntries(annotations),
     trafficDistribution: ownsDistribution ? mark.trafficDistribution : undefined,
+    suspended:
+      mark.suspended &&
+      Object.fromEntries(
+        Object.entries(mark.suspended).filter(([key]) => annotationOf(object, key) === undefined),
+      ),
   };
 }

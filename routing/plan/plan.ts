@@ -1,15 +1,15 @@
 import { RouteResolver, type KnownRoute, type PlanOptions, type Route } from "./resolve.js";
 import { getOrAdd, sortedBy, uniqueBy } from "../../util/collections.js";
 import { resolvePath, type ResolvedRoute } from "./data-path.js";
-import { decide, switchTargetOf, wantsService, type UpstreamOwnerOf, type Decision } from "./decision.js";
+import { storedSwitchOf, switchTargetOf } from "./switch-target.js";
+import { decide, wantsService, type UpstreamOwnerOf, type Decision } from "./decision.js";
 import { editTowards, type Edit, type IngressOrService } from "./edits.js";
 import { findGroups } from "./groups.js";
-import { ownEditsOf } from "./mark.js";
+import type { Suspension } from "./mark.js";
 import { identityOf, namespaceOf } from "../objects/objects.js";
 import { pauses } from "./pause.js";
 import { Advisor } from "./advice.js";
 import { mistakesAround, mistakesOfController } from "./mistakes.js";
-import type { InstallFacts } from "./sidecars/advisor.js";
 import type { ControllerInstance } from "../discovery/instance.js";
 import type { Reason } from "./reasons.js";
 import { remarksOn } from "./remarks.js";
@@ -30,15 +30,10 @@ export interface Plan {
   edits: Edit[];
 }
 
-export interface AdvisingOptions extends PlanOptions {
-  /** Lets the advice on sidecars go by the install. No edit depends on it. */
-  injection?: InstallFacts;
-}
-
 /** The one decision: what is true of each route in the scope, and which edits to make. Both come out sorted. */
 export function plan(
   view: ClusterView,
-  options: AdvisingOptions,
+  options: PlanOptions,
   scope: Scope = wholeCluster(view),
   discovery = new ControllerDiscovery(view),
 ): Plan {
@@ -59,7 +54,7 @@ export function plan(
     const decision = decide(group, upstreamOwnerOf, options);
     for (const route of group) decisions.set(route, decision);
   }
-  const switches = switchesFor(known.filter((route) => getsSwitch(route, decisions.get(route), options)));
+  const switches = switchesFor(known, (route) => plannedSwitchOf(route, decisions.get(route), options));
   const wanted = new Set(known.filter(wantsService).map(({ service }): IngressOrService => service.live));
   const ingresses = routeObjects.filter((object) => object.kind === "Ingress");
   const isEditable = (object: IngressOrService): boolean =>
@@ -67,7 +62,8 @@ export function plan(
   const edits = [...ingresses, ...sortedBy(scope.services, identityOf)].filter(isEditable).flatMap(
     (object) =>
       editTowards(object, {
-        annotations: switches.get(object) ?? {},
+        annotations: {},
+        ...switches.get(object),
         trafficDistribution: distributionFor(object, resolver, wanted.has(object)),
       }) ?? [],
   );
@@ -105,20 +101,33 @@ export function routesConcerning(object: IngressOrService, routes: PlannedRoute[
   );
 }
 
-function getsSwitch(route: KnownRoute, decision: Decision | undefined, options: PlanOptions): boolean {
-  const target = decision?.isFrozen ? switchTargetOf(route) : undefined;
-  if (!target) return decision?.isSwitched === true;
-  return target.key in ownEditsOf(options.storedVersionOf?.(target.object) ?? target.object).annotations;
+type OwnSwitch = "on" | Suspension | undefined;
+
+interface OwnSwitches {
+  annotations: Record<string, string>;
+  suspended: Record<string, Suspension>;
 }
 
-function switchesFor(switched: KnownRoute[]): Map<IngressOrService, Record<string, string>> {
-  const switches = new Map<IngressOrService, Record<string, string>>();
-  for (const route of switched) {
-    const target = route.desired.enabledBy === undefined ? switchTargetOf(route) : undefined;
+function plannedSwitchOf(route: KnownRoute, decision: Decision | undefined, options: PlanOptions): OwnSwitch {
+  if (decision?.hold) return storedSwitchOf(route, options) && decision.hold.cause;
+  if (decision?.isFrozen) return storedSwitchOf(route, options) && "on";
+  return decision?.isSwitched ? "on" : undefined;
+}
+
+function switchesFor(
+  routes: KnownRoute[],
+  stateOf: (route: KnownRoute) => OwnSwitch,
+): Map<IngressOrService, OwnSwitches> {
+  const switches = new Map<IngressOrService, OwnSwitches>();
+  for (const route of routes) {
+    const state = stateOf(route);
+    const target = state && route.desired.enabledBy === undefined ? switchTargetOf(route) : undefined;
     // The owner's value wins, even where a stronger annotation hides it.
     const written = target?.object.kind === "Service" ? route.context.service : route.context.object;
-    if (!target || written.metadata.annotations?.[target.key] !== undefined) continue;
-    getOrAdd(switches, target.object, (): Record<string, string> => ({}))[target.key] = "true";
+    if (!state || !target || written.metadata.annotations?.[target.key] !== undefined) continue;
+    const own = getOrAdd(switches, target.object, (): OwnSwitches => ({ annotations: {}, suspended: {} }));
+    if (state === "on") own.annotations[target.key] = "true";
+    else own.suspended[target.key] = state;
   }
   return switches;
 }

@@ -3,23 +3,31 @@ import type { ControllerDiscovery } from "../discovery/controller-discovery.js";
 import type { ControllerProcess } from "../discovery/controller-pods.js";
 import { namespaceOf, type Container, type StringMap } from "../objects/objects.js";
 import { isRunning, podOf, podSpecOf } from "../objects/workloads.js";
-import type { Route } from "./resolve.js";
+import { getOrAdd } from "../../util/collections.js";
+import { ZONE_LABEL } from "../objects/keys.js";
+import type { ClusterView } from "../objects/view.js";
+import type { PlannedRoute } from "./plan.js";
 
 export interface PodDigest {
   /** The distinct ways in which controllers and the service proxy are set up, and which of those run. */
   setUps: string;
-  /** The nodes on which each of them runs. It matters only to the routes for which `dependsOnPlacement` holds. */
+  /** The nodes and zones in which each of them runs. It matters only to the routes for which `dependsOnPlacement` holds. */
   placement: string;
 }
 
 const LABELS_OF_ONE_POD = ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"];
 
-export function podDigestOf({ discovered, serviceProxies }: ControllerDiscovery): PodDigest {
-  const nodes = new Map<string, Set<string | undefined>>();
+export function podDigestOf(
+  { discovered, serviceProxies }: ControllerDiscovery,
+  view: ClusterView,
+): PodDigest {
+  const nodes = new Map<string, string[]>();
   for (const process of discovered.processes) {
     const key = setUpOf(process);
-    const own = nodes.get(key) ?? new Set();
-    nodes.set(key, isRunning(process.workload) ? own.add(process.workload.spec?.nodeName) : own);
+    const own = getOrAdd(nodes, key, () => []);
+    const node = isRunning(process.workload) ? (process.workload.spec?.nodeName ?? "") : undefined;
+    if (node !== undefined)
+      own.push(`${node} ${view.get("Node", "", node)?.metadata.labels?.[ZONE_LABEL] ?? ""}`);
   }
   const setUps = [...nodes.keys()].sort();
   const proxies = [serviceProxies.forPods, serviceProxies.forHosts].map(({ facts, gates = [], ...rest }) => [
@@ -28,14 +36,15 @@ export function podDigestOf({ discovered, serviceProxies }: ControllerDiscovery)
     rest,
   ]);
   return {
-    setUps: JSON.stringify([proxies, setUps.map((key) => [key, nodes.get(key)?.size !== 0])]),
-    placement: JSON.stringify(setUps.map((key) => [...(nodes.get(key) ?? [])].sort())),
+    setUps: JSON.stringify([proxies, setUps.map((key) => [key, nodes.get(key)?.length !== 0])]),
+    placement: JSON.stringify(setUps.map((key) => nodes.get(key)?.sort())),
   };
 }
 
-/** Whether it works or fails by the nodes and zones that its controller's pods are in. */
-export function dependsOnPlacement(route: Route): boolean {
+/** Whether it works, fails or keeps its switch by the nodes and zones that its controller's pods are in. */
+export function dependsOnPlacement({ route, resolved }: PlannedRoute): boolean {
   if (route.unknown) return false;
+  if (resolved?.decision?.isGuarded) return true;
   const { service, serviceProxy, native } = route;
   const { isNodeLocal, isAuto } = service.locality;
   const failsNatively = typeof native === "object" && native.code === "native-routing-fails";

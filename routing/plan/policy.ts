@@ -2,7 +2,7 @@
 import type { Hazard } from "../controllers/controller.js";
 import { ACCEPT, MAX_LOAD, POLICY, splitList, TOPOLOGY_KEYS } from "../objects/keys.js";
 import { annotationOf, identityOf, namespaceOf, type KubeObject } from "../objects/objects.js";
-import { isTradeOff, type Reason } from "./reasons.js";
+import { isTradeOff, type Reason, type TradeOff } from "./reasons.js";
 import type { ClusterView } from "../objects/view.js";
 
 /** Strongest first. */
@@ -63,6 +63,10 @@ function refusalBy(object: KubeObject, value: string): Reason {
     code: "bad-annotation",
     message: `${POLICY} on ${identityOf(object)} is ${JSON.stringify(value)}, not auto, always or never, so it counts as never.`,
   };
+}
+
+export function accepts(objects: KubeObject[], code: TradeOff): boolean {
+  return objects.some((object) => splitList(annotationOf(object, ACCEPT)).includes(code));
 }
 
 export interface Acceptance {

@@ -99,6 +99,18 @@ const REASONS = {
     consequence: "tunes balancing, retries or limits for each pod, and the ClusterIP would count as one",
   },
 
+  overload: {
+    category: "trade-off",
+    action: `Spread the backend's pods as the controller's are. ${accept("overload")}`,
+  },
+
+  "switch-suspended": {
+    category: "cause",
+    action: "The server puts it back by itself. Its Events name the pod.",
+  },
+  "nothing-to-gain": { category: "cause" },
+  "sidecar-expected": { category: "cause" },
+  "switch-still-on": { category: "cause", action: "Turn that setting off." },
   "shared-switch": {
     category: "cause",
     action: "Resolve that route, or give this one its own Ingress and Service.",
@@ -204,7 +216,7 @@ const REASONS = {
 
   "pooled-connections": {
     category: "controller-cost",
-    action: "Have the backend close its connections when it turns unready.",
+    action: "Have a backend exit when it cannot serve, so that its connections end.",
     warn: "with-edit",
   },
   "lost-health-checks": {
@@ -214,17 +226,17 @@ const REASONS = {
   },
   "slow-updates": { category: "controller-cost", action: "Give the backend a preStop hook of 5 s or more." },
 
-  overload: { category: "cost", action: "Spread the backend's pods as the controller's are." },
   "single-near-pod": { category: "cost", action: "Add a near pod." },
   "controllers-in-one-zone": { category: "cost", action: "Spread the controller's pods over the zones." },
   unserved: { category: "cost", action: "Run a backend near every controller pod, or allow a fallback." },
 
   "sidecar-injected": { category: "injection" },
   "sidecar-not-restarted": { category: "injection", action: "Restart the workload." },
+  "sidecar-outdated": { category: "injection", action: "Restart the workload." },
   "sidecar-mode-invalid": { category: "injection", action: "Correct the label." },
   "service-account-not-listed": {
     category: "injection",
-    action: "Add it to the chart value sidecar.serviceAccounts.",
+    action: "Add it to the chart value sidecar.inject, or for the proxy to sidecar.serviceAccounts.",
   },
   "cluster-too-old": { category: "injection", action: "Upgrade to 1.29 or later." },
   "windows-pod": { category: "injection", action: "Remove the label.", rulesOutProxy: true },
@@ -266,6 +278,8 @@ export interface Reason<Code extends ReasonCode = ReasonCode> {
   message: string;
   /** What to do in this case, where that is more exact than the code's own action. */
   action?: string;
+  /** A shell command that goes with the action. */
+  command?: string;
 }
 
 export function traitsOf(code: ReasonCode): ReasonTraits {

@@ -6,6 +6,7 @@ import { isSwitchKey } from "../controllers/index.js";
 import { identityOf, type KubeObject } from "../objects/objects.js";
 import type { Reason } from "./reasons.js";
 import { whySettingsUnread } from "./unread-settings.js";
+import { filterDefeatOf } from "./written-switches.js";
 import type { Verdict } from "./verdict.js";
 import type { ResolvedRoute } from "./data-path.js";
 
@@ -23,8 +24,10 @@ export function remarksOn(resolved: ResolvedRoute, verdict: Verdict, options: Pl
   if (path.planned === "cluster-ip") {
     const { shortfall, doubt, danger } = route.serviceProxy.planned;
     remarks.push(...[shortfall, doubt, danger].filter((each) => each !== undefined));
-    if (verdict !== "broken") remarks.push(...switchCosts(route));
-  } else if (path.planned === "filter") {
+    // These have better advice than how to live with the switch.
+    if (verdict !== "broken" && verdict !== "opted-out" && !filterDefeatOf(resolved))
+      remarks.push(...switchCosts(resolved));
+  } else if (path.now === "filter") {
     remarks.push(...filterCosts(route));
   }
   const unread = wantsService(route) ? whySettingsUnread(route.instance, options) : undefined;

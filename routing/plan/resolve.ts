@@ -16,8 +16,18 @@ import type { Reason } from "./reasons.js";
 import { backendsOf, type Backend, type RouteObject } from "../routes/index.js";
 import { SidecarEffects, type SidecarEffect } from "./sidecars/effects.js";
 import type { ControllerDiscovery } from "../discovery/controller-discovery.js";
+import { PodLayout } from "./pod-layout.js";
+import type { InstallFacts } from "./sidecars/eligibility.js";
 import type { Pause } from "./pause.js";
 import type { ClusterView } from "../objects/view.js";
+
+/** What the leader has seen of a Service's pods. */
+export interface ServiceCondition {
+  /** Set while a pod is unwell, and for a while after. The message is a clause that names the pod. */
+  ailment?: { cause: "unready" | "silent"; message: string };
+  /** Its pods, or a controller's, came or went a moment ago. */
+  isChanging: boolean;
+}
 
 /** The install's settings. With the cluster's objects, they are the whole input of a plan. */
 export interface PlanOptions extends Pause, KubernetesRelease {
@@ -29,6 +39,11 @@ export interface PlanOptions extends Pause, KubernetesRelease {
   /** The controllers' `sources` that the server may not read, and those that it has yet to. */
   refusedSettings?: readonly string[];
   pendingSettings?: readonly string[];
+  /** Whether a server runs, and so guards nearhop's switches. */
+  hasServer?: boolean;
+  injection?: InstallFacts;
+  /** Only the leader has this. Undefined for a Service that it has yet to look at. */
+  conditionOf?: (service: Service) => ServiceCondition | undefined;
   /** The stored version of an object that is being replaced. */
   storedVersionOf?: (object: IngressOrService) => IngressOrService | undefined;
 }
@@ -78,6 +93,9 @@ export interface KnownRoute extends RouteBase {
   isFrontedByClusterIp: boolean;
   /** Some pod of its controller has the filter, if not yet all. */
   hasFilter: boolean;
+  /** Its controller is listed or labelled for a sidecar, or still has one in some pod. */
+  expectsSidecar: boolean;
+  layout: PodLayout;
   notes: Reason[];
 }
 
@@ -86,6 +104,7 @@ export type Route = KnownRoute | UnknownRoute;
 export class RouteResolver {
   private readonly sidecarEffects: SidecarEffects;
   private readonly reader: ServiceReader;
+  private readonly layout: PodLayout;
   private readonly services = new Map<Service, ServiceFacts>();
 
   constructor(
@@ -94,7 +113,11 @@ export class RouteResolver {
     private readonly options: PlanOptions,
   ) {
     this.reader = new ServiceReader(view, discovery, options);
-    this.sidecarEffects = new SidecarEffects({ view, discovery, defaultPolicy: options.defaultPolicy });
+    this.sidecarEffects = new SidecarEffects(
+      { view, discovery, defaultPolicy: options.defaultPolicy },
+      options.injection,
+    );
+    this.layout = new PodLayout(view);
   }
 
   factsOf(live: Service): ServiceFacts {
@@ -203,6 +226,8 @@ export class RouteResolver {
           dialsClusterIp(service.live, service.liveLocality, policy.policy, unmetAsksIn(pod)),
         ),
       hasFilter: this.sidecarEffects.hasFilter(instance),
+      expectsSidecar: this.sidecarEffects.isExpected(instance),
+      layout: this.layout,
       notes: [...notes, ...dnsRemarks(controller, context)],
     };
   }

@@ -4,7 +4,7 @@ import type { Reason } from "./reasons.js";
 import type { PlanOptions } from "./resolve.js";
 
 /** `source` is one of a controller's `sources`. */
-export function settingsRefusal(source: string): Required<Reason> {
+export function settingsRefusal(source: string): Reason & { action: string } {
   const name = /^ConfigMap .*\/(.*)/.exec(source)?.[1];
   return {
     code: "settings-refused",

@@ -1,4 +1,5 @@
 import { distributionOf, identityOf } from "../objects/objects.js";
+import { gainlessnessOf, overloadOf } from "./balance.js";
 import { staysOnClusterIp, type ResolvedRoute } from "./data-path.js";
 import {
   capOn,
@@ -8,7 +9,9 @@ import {
   objectionsOf,
   optOutOf,
   wantsService,
+  type Decision,
 } from "./decision.js";
+import { filterDefeatOf, switchStillOn } from "./written-switches.js";
 import { failureOf } from "./failures.js";
 import { actionFor, type Reason } from "./reasons.js";
 import type { KnownRoute } from "./resolve.js";
@@ -40,6 +43,7 @@ const PRECEDENCE: readonly [Verdict, (resolved: ResolvedRoute) => Reason[]][] = 
   ["opted-out", optedOut],
   ["no-topology", asksForNothing],
   // Through a sidecar.
+  ["bypassed", (resolved) => [filterDefeatOf(resolved) ?? []].flat()],
   ["needs-sidecar", sidecarStarting],
   ["needs-sidecar", sidecarTrustsClusterIp],
   ["honoured", sidecarActs],
@@ -53,7 +57,10 @@ const PRECEDENCE: readonly [Verdict, (resolved: ResolvedRoute) => Reason[]][] = 
   ["unsupported", outOfReach],
   ["needs-sidecar", clusterIpWouldNotHelp],
   ["needs-sidecar", withoutSwitch],
+  ["honoured", gainsNothing],
   ["unsafe", heldBack],
+  ["unsafe", heldForNow],
+  ["needs-sidecar", awaitsSidecar],
 ];
 
 export function judge(resolved: ResolvedRoute): RouteStatus {
@@ -69,8 +76,9 @@ export function judge(resolved: ResolvedRoute): RouteStatus {
   };
 }
 
-function optedOut({ route }: ResolvedRoute): Reason[] {
-  return [optOutOf(route) ?? []].flat();
+function optedOut(resolved: ResolvedRoute): Reason[] {
+  const reason = optOutOf(resolved.route);
+  return reason ? [reason, ...switchStillOn(resolved)] : [];
 }
 
 function asksForNothing({ route }: ResolvedRoute): Reason[] {
@@ -197,9 +205,28 @@ function heldBack({ route, decision }: ResolvedRoute): Reason[] {
     return skip && isLeftToSidecar(route) && !decision?.isSwitched ? [skip] : [];
   }
   const own = objectionsOf(route);
-  const { route: other, reason } = decision.heldBy;
-  const message = `Its switch also reaches ${identityOf(other.object)} → ${other.backend.service}, held back by ${reason.code}.`;
-  return own.length > 0 ? own : [{ code: "shared-switch", message }];
+  return own.length > 0 ? own : [sharedWith(decision.heldBy)];
+}
+
+function sharedWith({ route, reason }: NonNullable<Decision["heldBy"]>): Reason {
+  const message = `Its switch also reaches ${identityOf(route.object)} → ${route.backend.service}, held back by ${reason.code}.`;
+  return { code: "shared-switch", message };
+}
+
+/** Its requests already go where the Service asks. */
+function gainsNothing({ route, decision }: ResolvedRoute): Reason[] {
+  return decision?.hold?.reason.code === "nothing-to-gain" ? [gainlessnessOf(route) ?? []].flat() : [];
+}
+
+function heldForNow({ route, decision }: ResolvedRoute): Reason[] {
+  const hold = decision?.hold;
+  if (!hold) return [];
+  return [hold.reason.code === "overload" ? (overloadOf(route) ?? sharedWith(hold)) : hold.reason];
+}
+
+function awaitsSidecar({ route, decision }: ResolvedRoute): Reason[] {
+  if (decision?.unmanaged?.code !== "sidecar-expected") return [];
+  return [...[route.sidecar?.skip ?? []].flat(), decision.unmanaged];
 }
 
 function dialsPods({ route, decision }: ResolvedRoute): Reason[] {

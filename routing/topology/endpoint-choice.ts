@@ -1,7 +1,15 @@
 // Which of a Service's endpoints a service proxy or a sidecar picks from one node.
 import { groupBy } from "../../util/collections.js";
 import { HOSTNAME_LABEL, ZONE_LABEL } from "../objects/keys.js";
-import type { Endpoint, EndpointSlice, Node, Service, ServicePort, StringMap } from "../objects/objects.js";
+import type {
+  Endpoint,
+  EndpointSlice,
+  Node,
+  Pod,
+  Service,
+  ServicePort,
+  StringMap,
+} from "../objects/objects.js";
 import { isNodeLocal } from "../objects/services.js";
 import { ANYWHERE, topologyKeysOf } from "./topology-keys.js";
 
@@ -23,6 +31,9 @@ export interface ClientNode {
   nodeName: string;
   nodeOf: (name: string) => Node | undefined;
 }
+
+/** The endpoints that get a controller pod's requests. Pods that are placed alike get the very same array. */
+export type Chooser = (pod: Pod) => ServiceEndpoint[];
 
 export function isReady({ conditions }: Endpoint): boolean {
   return conditions?.ready ?? true;

@@ -1,7 +1,13 @@
 import { HOSTNAME_LABEL, TOPOLOGY_KEYS } from "../objects/keys.js";
 import { identityOf, namespaceOf, type EndpointSlice, type Service } from "../objects/objects.js";
 import type { Reason } from "../plan/reasons.js";
-import { hasAutoHints, isExternalName, isHeadless, isNodeLocal } from "../objects/services.js";
+import {
+  hasAutoHints,
+  isExternalName,
+  isHeadless,
+  isNodeLocal,
+  isWrittenByKubernetes,
+} from "../objects/services.js";
 import {
   ANYWHERE,
   closestDistribution,
@@ -90,10 +96,9 @@ function requestOf(
 }
 
 // Hints from Kubernetes' own controller may stem from a field that nearhop set, so they prove nothing.
-export function hasForeignHints({ metadata, endpoints }: EndpointSlice): boolean {
-  if (metadata.labels?.["endpointslice.kubernetes.io/managed-by"] === "endpointslice-controller.k8s.io")
-    return false;
-  return (endpoints ?? []).some(({ hints }) => hints?.forZones?.length || hints?.forNodes?.length);
+export function hasForeignHints(slice: EndpointSlice): boolean {
+  if (isWrittenByKubernetes(slice)) return false;
+  return (slice.endpoints ?? []).some(({ hints }) => hints?.forZones?.length || hints?.forNodes?.length);
 }
 
 function badKeys(service: Service, error: string): Reason {

@@ -15,7 +15,7 @@ export interface ServiceProxy {
   /** The feature gates that are set. */
   gates?: ReadonlyMap<string, boolean>;
   /** The setting by which it ignores every request, and how to change that. */
-  disabledBy?: Required<Omit<Reason, "code">>;
+  disabledBy?: Required<Pick<Reason, "message" | "action">>;
   /** What could not be read of it. Such a proxy is taken to do all that its release can. */
   doubt?: string;
 }

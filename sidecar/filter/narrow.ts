@@ -1,5 +1,6 @@
 // What one Service's slices look like from this node. Pure.
 import { uniqueBy } from "../../util/collections.js";
+import type { ProbeTarget } from "../../util/prober.js";
 import {
   byAddressFamily,
   endpointsOfPort,
@@ -14,11 +15,6 @@ import {
   type ServiceEndpoint,
   type Tier,
 } from "../../routing/index.js";
-
-export interface ProbeTarget {
-  address: string;
-  port: number;
-}
 
 export interface Narrowing {
   service: Service;
@@ -38,10 +34,6 @@ export interface Narrowed {
 
 // A larger tier is not probed: there, a dead pod costs no more of the traffic than it might without the filter.
 const MAX_PROBED = 2;
-
-export function keyOfTarget({ address, port }: ProbeTarget): string {
-  return `${address} ${port}`;
-}
 
 export function narrow({ service, slices, clientNode, seat, routedPorts, isDown }: Narrowing): Narrowed {
   const ports = uniqueBy(

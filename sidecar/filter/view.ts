@@ -25,7 +25,8 @@ import {
 } from "../../routing/index.js";
 import { changesBetween, type ObjectChange, type ServiceObjects } from "./changes.js";
 import { endpointsOf } from "./endpoints.js";
-import { narrow, type Narrowed, type ProbeTarget } from "./narrow.js";
+import type { ProbeTarget } from "../../util/prober.js";
+import { narrow, type Narrowed } from "./narrow.js";
 
 export interface ViewInputs {
   context: SidecarContext;

@@ -17,6 +17,8 @@ export interface InjectionSettings {
   resources: SidecarResources;
   /** "namespace/name" of the accounts whose pods may be injected. */
   serviceAccounts: readonly string[];
+  /** Those of them whose controllers are injected without a label. */
+  inject?: readonly string[];
   serverNamespace: string;
   defaultPolicy: Policy;
 }
@@ -66,6 +68,7 @@ export function addSidecar(
     [VARIABLES.controller]: process.controller.id,
     [VARIABLES.controllerImage]: process.container.image ?? "",
     [VARIABLES.controllerArgs]: JSON.stringify(process.args),
+    [VARIABLES.image]: settings.image,
     [VARIABLES.serverNamespace]: settings.serverNamespace,
     [VARIABLES.defaultPolicy]: settings.defaultPolicy,
   };

@@ -20,10 +20,22 @@ const STATE = { name: "nearhop-state", mountPath: "/var/run/nearhop/state" };
 /** A copy of the pod with the sidecar in it. */
 export function inject(original: FullPod, placement: Placement, settings: InjectionSettings): FullPod {
   const pod = structuredClone(original);
-  const sidecar = addSidecar(pod, placement, settings);
+  const sidecar = addSidecar(pod, withSetting(pod, placement), settings);
   if (placement.mode === "proxy") completeProxy(pod, sidecar, placement);
   else completeFilter(pod, sidecar, placement);
   return pod;
+}
+
+/** Gives the controller the filter's setting. The sidecar must be told of it too, since it acts on the arguments. */
+function withSetting(pod: FullPod, placement: Placement): Placement {
+  const setting = placement.mode === "filter" ? placement.setting : undefined;
+  const { process } = placement;
+  const controller = pod.spec.containers.find(({ name }) => name === process.container.name);
+  if (!setting || setting.in === "nowhere" || !controller) return placement;
+  if (setting.in === "env")
+    controller.env = [...(controller.env ?? []), { name: setting.name, value: setting.value }];
+  else controller[setting.in] = (controller[setting.in] ?? []).toSpliced(setting.index, 0, setting.argument);
+  return { ...placement, process: { ...process, args: [...process.args, setting.argument] } };
 }
 
 // The port entry stays on the controller's container: a Service resolves a sidecar's port names only from 1.33,

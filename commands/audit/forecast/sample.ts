@@ -1,6 +1,6 @@
 // Planning a cap takes time for each controller pod, and its effect hardly changes once they far outnumber the backends.
 import { groupBy } from "../../../util/collections.js";
-import type { TrafficSource } from "./spread.js";
+import type { TrafficSource } from "../../../routing/index.js";
 
 // Keeps each zone's share of the requests to within one point.
 const SMALLEST_SAMPLE = 100;

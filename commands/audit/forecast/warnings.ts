@@ -1,13 +1,17 @@
 import { abbreviated } from "../../../util/collections.js";
-import { couldGainFilter, MAX_LOAD, type Reason, type ResolvedRoute } from "../../../routing/index.js";
+import {
+  couldGainFilter,
+  MAX_LOAD,
+  OVERLOAD_FACTOR,
+  ROUNDING,
+  type Reason,
+  type ResolvedRoute,
+  type Spread,
+} from "../../../routing/index.js";
 import { percent } from "../../text.js";
 import type { Forecast, Forecaster } from "./forecast.js";
-import type { Spread } from "./spread.js";
 
-// Half as much again is past the headroom that an autoscaler usually keeps.
-const OVERLOAD_FACTOR = 1.5;
-// Shares are sums of fractions.
-const ROUNDING = 1e-9;
+export const SPREAD_PODS = "Spread the backend's pods as the controller's are.";
 // The cap to advise, and a lower one for a pod that stands just at it.
 const ADVISED_CAPS = [OVERLOAD_FACTOR, 1.25];
 
@@ -34,10 +38,10 @@ export function gains({ now, after }: Forecast): boolean {
 }
 
 /** What locality costs this route, or fails to bring it. */
-export function warningsOn(forecast: Forecast, isFinding: boolean, remedies: Remedies): Reason[] {
+export function warningsOn(forecast: Forecast, promisesGain: boolean, remedies: Remedies): Reason[] {
   const { after, sources, backends } = forecast;
   const warnings: Reason[] = [];
-  if (isFinding && !gains(forecast)) {
+  if (promisesGain && !gains(forecast)) {
     warnings.push({
       code: "no-gain",
       message: "With the pods where they are, a fix would keep no request nearer.",
@@ -82,5 +86,5 @@ export function overloadIn(
   const action =
     capped &&
     `Set ${MAX_LOAD}: "${advised ?? ""}" on the Service${hasSidecar ? "" : ", and give the controller a sidecar to keep it"}. The busiest pod would take ${percent(capped.busiestPod)}, and ${percent(capped.leavesZone)} would leave the zone.`;
-  return { code: "overload", message, action };
+  return { code: "overload", message, action: action ?? SPREAD_PODS };
 }

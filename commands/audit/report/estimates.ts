@@ -3,7 +3,7 @@ import type { PlannedRoute } from "../../../routing/index.js";
 import { groupBy } from "../../../util/collections.js";
 import { rounded } from "../../../util/rounding.js";
 import type { Forecast } from "../forecast/forecast.js";
-import { addFlow, type Flow } from "../forecast/spread.js";
+import { addFlow, type Flow } from "../../../routing/index.js";
 import { priceOf } from "../traffic/units.js";
 
 export interface NowAndAfter {

@@ -17,7 +17,7 @@ export interface ReportList {
 export const asRemarks = (texts: string[]): Remark[] => texts.map((text) => ({ text }));
 
 export function listsOf({ report, otherEdits }: ReportView): ReportList[] {
-  const { baseline, services, skipped, notes } = report;
+  const { baseline, services, skipped, notes, filterSetUp } = report;
   return [
     {
       title: "Since the baseline",
@@ -26,6 +26,7 @@ export function listsOf({ report, otherEdits }: ReportView): ReportList[] {
     },
     { title: "Services without a route", noun: "Service", items: asRemarks(describeServices(services)) },
     { title: "Other edits", noun: "edit", items: asRemarks(otherEdits) },
+    { title: "To turn the filter on", noun: "step", items: filterSetUp?.steps ?? [] },
     { title: "Not audited", noun: "item", items: describeSkipped(skipped) },
     { title: "Faults that no route depends on", noun: "fault", items: asRemarks(notes.map(describeProblem)) },
   ];

@@ -4,8 +4,8 @@ export interface ReportedReason extends Reason {
   docs: string;
 }
 
-export function reportedReason({ code, message, action }: Reason): ReportedReason {
-  return { code, message, action: action ?? actionFor(code), docs: docsAnchorFor(code) };
+export function reportedReason({ code, message, action, command }: Reason): ReportedReason {
+  return { code, message, action: action ?? actionFor(code), command, docs: docsAnchorFor(code) };
 }
 
 export function sentenceOf({ code, message, action }: Reason): string {

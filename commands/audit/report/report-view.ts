@@ -127,11 +127,16 @@ export class ReportView {
 
   rowOf(route: ReportedRoute): RouteRow {
     const { reasons } = route;
-    const causes = reasons.filter(isIn("blocker", "trade-off", "cause", "mistake", "injection"));
-    const costs = reasons.filter(isIn("controller-cost", "cost"));
+    // Overload is a cause only where it holds the switch back.
+    const costs = reasons.filter(
+      (reason, index) => isIn("controller-cost", "cost")(reason) || (reason.code === "overload" && index > 0),
+    );
+    const causes = reasons
+      .filter(isIn("blocker", "trade-off", "cause", "mistake", "injection"))
+      .filter((reason) => !costs.includes(reason));
     const edits = this.editsFor(route);
-    const actions = causes.flatMap(({ code, action }) =>
-      action && !(traitsOf(code).isFixedByEdits && edits.length > 0) ? action : [],
+    const actions = causes.flatMap(({ code, action, command = [] }) =>
+      action && !(traitsOf(code).isFixedByEdits && edits.length > 0) ? [action, command].flat() : [],
     );
     const simplest = reasons.filter(({ code }) => code === "setting-would-do");
     const remedies = costs.flatMap(({ action }) => action ?? []);

@@ -1,6 +1,7 @@
 // What `audit -o json` prints, and every other format shows. Fields may be added, never removed or renamed.
 import type { Location, Manifests, Problem } from "../../../files/index.js";
 import {
+  filterDefeatOf,
   FINDINGS,
   namespaceOf,
   sidecarStatuses,
@@ -13,8 +14,9 @@ import {
   type Verdict,
 } from "../../../routing/index.js";
 import type { Forecaster } from "../forecast/forecast.js";
-import { remediesFor, warningsOn } from "../forecast/warnings.js";
-import { injectionOf, type Input } from "../../input.js";
+import { remediesFor, SPREAD_PODS, warningsOn } from "../forecast/warnings.js";
+import { filterSetUpFor, type FilterSetUp } from "../../filter-set-up.js";
+import type { Input } from "../../input.js";
 import {
   estimateOf,
   totalOf,
@@ -57,6 +59,8 @@ export interface Report {
   skipped: Skipped[];
   edits: Edit[];
   sidecars: ReportedSidecar[];
+  /** Set where a controller of these routes could have the filter, and is not set up for it. */
+  filterSetUp?: FilterSetUp;
   problems: Problem[];
   /** Faults in objects that no route depends on. */
   notes: Problem[];
@@ -95,12 +99,12 @@ export function buildReport(input: Input, options: ReportOptions): Report {
     const { resolved } = planned;
     if (resolved && (isFinding || route.verdict === "honoured")) {
       const remedies = remediesFor(resolved, forecast, forecaster);
-      route.reasons.push(...warningsOn(forecast, isFinding, remedies).map(reportedReason));
+      addWarnings(route, warningsOn(forecast, isFinding && !filterDefeatOf(resolved), remedies));
     }
     return route;
   });
   rank(routes);
-  const facts = { view: cache, discovery: cache.discovery, ...injectionOf(input) };
+  const facts = { view: cache, discovery: cache.discovery, ...input.settings.injection };
   const sidecars = sidecarStatuses(facts).filter(({ namespace }) => options.showsNamespace(namespace));
   return {
     schemaVersion: 1,
@@ -110,10 +114,21 @@ export function buildReport(input: Input, options: ReportOptions): Report {
     skipped: reportSkipped(input, routes, options),
     edits: shown.edits,
     sidecars: sidecars.map((status) => ({ ...status, reason: reportedReason(status.reason) })),
+    filterSetUp: filterSetUpFor(shown.routes, input),
     problems,
     notes: input.manifests?.notes ?? [],
     estimate: totalOf(weighed, pricePerGb),
   };
+}
+
+/** Where overload already holds the switch back, the forecast only adds what a cap would do. */
+function addWarnings({ reasons }: ReportedRoute, warnings: Reason[]): void {
+  for (const warning of warnings) {
+    const hold = reasons.find(({ code }) => code === warning.code);
+    if (!hold) reasons.push(reportedReason(warning));
+    else if (warning.action !== SPREAD_PODS)
+      hold.action = `${hold.action ?? ""} Or cap the load. ${warning.action ?? ""}`;
+  }
 }
 
 /** What fails comes first; then what keeps the most bytes, or else the largest share, in its zone and on its node. */

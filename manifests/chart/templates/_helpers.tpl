@@ -24,23 +24,30 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{ append (.Values.webhook.excludedNamespaces | default list) .Release.Namespace | uniq | toJson }}
 {{- end }}
 
+{{/* A JSON list of every account that may have a sidecar, or nothing if there is none. */}}
+{{- define "nearhop.sidecarAccounts" -}}
+{{ with concat (.Values.sidecar.inject | default list) (.Values.sidecar.serviceAccounts | default list) }}{{ uniq . | toJson }}{{ end }}
+{{- end }}
+
 {{/* JSON. A CPU amount that the user gave for both modes holds for the proxy too. */}}
 {{- define "nearhop.proxyResources" -}}
 {{- $both := deepCopy (.Values.sidecar.resources | default dict) }}
 {{- $resources := mergeOverwrite $both (deepCopy (.Values.sidecar.proxyResources | default dict)) }}
 {{- $isOwn := dig "requests" "cpu" "" (.Values.sidecar.proxyResources | default dict) }}
-{{- if and (eq (dig "requests" "cpu" "" $resources | toString) "25m") (not $isOwn) (not (dig "limits" "cpu" "" (.Values.sidecar.resources | default dict))) }}
-{{- $_ := set $resources.requests "cpu" "100m" }}
+{{- if and (eq (dig "requests" "cpu" "" $resources | toString) "75m") (not $isOwn) (not (dig "limits" "cpu" "" (.Values.sidecar.resources | default dict))) }}
+{{- $_ := set $resources.requests "cpu" "200m" }}
 {{- end }}
 {{- toJson $resources }}
 {{- end }}
 
 {{/*
-JSON, for the webhook called .name. AKS adds to the selector and so comes to own it, and an upgrade that took its
+JSON, for the webhook called .name, which is called in the namespaces .only, or else in all that are not excluded.
+AKS adds to the selector and so comes to own it, and an upgrade that took its
 additions out would be a conflict. They are kept for as long as the chart's own part is unchanged.
 */}}
 {{- define "nearhop.namespaceExpressions" -}}
 {{- $own := dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (include "nearhop.excludedNamespaces" .root | fromJsonArray) }}
+{{- with .only }}{{ $own = merge (dict "operator" "In" "values" .) $own }}{{ end }}
 {{- $expressions := list $own }}
 {{- $live := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "nearhop" }}
 {{- range dig "metadata" "managedFields" list $live }}

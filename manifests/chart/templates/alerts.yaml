@@ -28,7 +28,7 @@ spec:
           labels:
             severity: warning
           annotations:
-            summary: No nearhop server holds the Lease, so edits are neither caught up nor withdrawn.
+            summary: No nearhop server holds the Lease, so no switch is guarded, and edits are neither caught up nor withdrawn.
         - alert: NearhopWatchStale
           expr: >-
             nearhop_watch_age_seconds{ {{- $server -}} } > 660
@@ -85,7 +85,23 @@ spec:
             severity: info
           annotations:
             summary: nearhop has been paused for a day.
-        {{- if .Values.sidecar.serviceAccounts }}
+        {{- if include "nearhop.sidecarAccounts" . }}
+        - alert: NearhopSidecarMissing
+          expr: >-
+            max(nearhop_sidecar_pods{ {{- $server }}, sidecar="missing"}) > 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: A controller pod runs without its nearhop sidecar, so its traffic is not kept near. nearhop status names it.
+        - alert: NearhopSidecarOutdated
+          expr: >-
+            max(nearhop_sidecar_pods{ {{- $server }}, sidecar="outdated"}) > 0
+          for: 30m
+          labels:
+            severity: warning
+          annotations:
+            summary: A controller pod has a nearhop sidecar from another release. Restart the controller.
         - alert: NearhopSidecarStandingAside
           expr: >-
             nearhop_sidecar_state{state!~"active|paused"} == 1

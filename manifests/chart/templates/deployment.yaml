@@ -99,13 +99,16 @@ spec:
             - --tls-cert=/etc/nearhop/tls/tls.crt
             - --tls-key=/etc/nearhop/tls/tls.key
             {{- end }}
-            {{- if .Values.sidecar.serviceAccounts }}
+            {{- if include "nearhop.sidecarAccounts" . }}
             - --sidecar-image={{ include "nearhop.image" . }}
             - --sidecar-pull-policy={{ .Values.image.pullPolicy }}
             - {{ print "--sidecar-resources=" (.Values.sidecar.resources | default dict | toJson) | quote }}
             - {{ print "--sidecar-proxy-resources=" (include "nearhop.proxyResources" .) | quote }}
             {{- range .Values.sidecar.serviceAccounts }}
             - --sidecar-service-account={{ . }}
+            {{- end }}
+            {{- range .Values.sidecar.inject }}
+            - --sidecar-inject={{ . }}
             {{- end }}
             {{- range .Values.sidecar.pullSecrets }}
             - --sidecar-pull-secret={{ . }}

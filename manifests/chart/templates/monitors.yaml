@@ -18,9 +18,9 @@ spec:
       tlsConfig:
         insecureSkipVerify: true
 {{- end }}
-{{- if and .Values.monitoring.podMonitor .Values.sidecar.serviceAccounts }}
+{{- if and .Values.monitoring.podMonitor (include "nearhop.sidecarAccounts" .) }}
 {{- $namespaces := list }}
-{{- range .Values.sidecar.serviceAccounts }}{{ $namespaces = append $namespaces (dir .) }}{{ end }}
+{{- range include "nearhop.sidecarAccounts" . | fromJsonArray }}{{ $namespaces = append $namespaces (dir .) }}{{ end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
@@ -32,10 +32,8 @@ metadata:
 spec:
   namespaceSelector:
     matchNames: {{ uniq $namespaces | toJson }}
-  selector:
-    matchExpressions:
-      - key: nearhop.dev/sidecar
-        operator: Exists
+  # A sidecar needs no label, and only a sidecar has this port.
+  selector: {}
   podMetricsEndpoints:
     - port: nearhop-metrics
 {{- end }}

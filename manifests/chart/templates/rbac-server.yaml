@@ -24,6 +24,13 @@ rules:
   - apiGroups: [configuration.konghq.com]
     resources: [ingressclassparameterses]
     verbs: [list, watch]
+  # To tell whether a switch would overload a pod, or gain nothing.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
   # To follow a route to its Gateway, and to read the policies that set or defeat locality there.
   - apiGroups: [gateway.networking.k8s.io]
     resources: [listenersets]
@@ -50,7 +57,7 @@ rules:
     {{- end }}
     verbs: [list, watch]
   {{- end }}
-  {{- if .Values.sidecar.serviceAccounts }}
+  {{- if include "nearhop.sidecarAccounts" . }}
   # The proxy sidecar is declined where a policy names the port that it would take.
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]

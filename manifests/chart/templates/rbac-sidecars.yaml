@@ -1,4 +1,4 @@
-{{- if .Values.sidecar.serviceAccounts -}}
+{{- if include "nearhop.sidecarAccounts" . -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -20,7 +20,7 @@ metadata:
     {{- include "nearhop.labels" . | nindent 4 }}
 rules:
   {{- include "nearhop.pauseRule" . | nindent 2 }}
-{{- include "nearhop.bindings" (dict "root" . "name" "nearhop-sidecar" "accounts" .Values.sidecar.serviceAccounts) }}
+{{- include "nearhop.bindings" (dict "root" . "name" "nearhop-sidecar" "accounts" (include "nearhop.sidecarAccounts" . | fromJsonArray)) }}
 ---
 # For the server, which sizes each sidecar so that the API accepts its pod.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -11,6 +11,18 @@ timeoutSeconds: {{ .Values.webhook.timeoutSeconds | int }}
 sideEffects: NoneOnDryRun
 {{- end }}
 
+{{- define "nearhop.podRules" -}}
+rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    resources: [pods]
+    operations: [CREATE]
+    scope: Namespaced
+{{- end }}
+
+{{- /* An older cluster runs no sidecar, and would drop the condition that keeps other pods from waiting. */}}
+{{- $listed := semverCompare ">=1.29.0-0" .Capabilities.KubeVersion.Version | ternary (.Values.sidecar.inject | default list) list }}
+{{- $isListed := printf "has(object.spec.serviceAccountName) && (request.namespace + '/' + object.spec.serviceAccountName) in %s" (toJson $listed) }}
 {{- $annotations := deepCopy (.Values.webhook.annotations | default dict) }}
 {{- if not (include "nearhop.isSelfManaged" .) }}
 {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (print .Release.Namespace "/nearhop") }}
@@ -52,9 +64,20 @@ webhooks:
       matchExpressions:
         - key: nearhop.dev/sidecar
           operator: Exists
-    rules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        resources: [pods]
-        operations: [CREATE]
-        scope: Namespaced
+    {{- include "nearhop.podRules" . | nindent 4 }}
+  {{- if $listed }}
+    matchConditions:
+      - name: not-listed
+        expression: {{ printf "!(%s)" $isListed | quote }}
+  {{- $namespaces := list }}
+  {{- range $listed }}{{ $namespaces = append $namespaces (dir .) }}{{ end }}
+  - name: controllers.nearhop.dev
+    {{- include "nearhop.webhook" . | nindent 4 }}
+    namespaceSelector:
+      matchExpressions:
+        {{- include "nearhop.namespaceExpressions" (dict "root" . "name" "controllers.nearhop.dev" "only" (uniq $namespaces)) | fromJsonArray | toYaml | nindent 8 }}
+    matchConditions:
+      - name: listed
+        expression: {{ quote $isListed }}
+    {{- include "nearhop.podRules" . | nindent 4 }}
+  {{- end }}

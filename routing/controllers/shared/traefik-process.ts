@@ -45,6 +45,7 @@ export const TRAEFIK_PROCESS = {
     apiFlags: [PROVIDER, NGINX_PROVIDER, CRD_PROVIDER, GATEWAY_PROVIDER].map(
       (provider) => `${provider}.endpoint`,
     ),
+    setting: { flag: THROTTLE, value: "500ms" },
     slowUpdates,
   },
   hiddenSettings,
@@ -63,7 +64,7 @@ function slowUpdates({ settings: { flags } }: RouteContext): SlowUpdates | undef
   if (isConfiguredByFile(flags) || !(seconds > 1)) return undefined;
   return {
     seconds,
-    action: `Start Traefik with --${THROTTLE}=500ms (in the chart value additionalArguments).`,
+    action: `Set ${THROTTLE} to 500ms where Traefik has its other settings: with its chart, in additionalArguments.`,
   };
 }
 

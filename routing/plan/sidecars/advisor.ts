@@ -7,12 +7,15 @@ import { annotationOf, namespaceOf } from "../../objects/objects.js";
 import { podOf, workloadNameOf } from "../../objects/workloads.js";
 import { actionFor, traitsOf, type Reason } from "../reasons.js";
 import type { SidecarContext } from "./context.js";
-import { eligibilityOf, filterRefusal, serviceAccountOf, type InjectionFacts } from "./eligibility.js";
+import {
+  askedModeOf,
+  eligibilityOf,
+  filterRefusal,
+  serviceAccountOf,
+  type InstallFacts,
+} from "./eligibility.js";
 import { SidecarModel, type SidecarRoute } from "./model.js";
 import { FRONT, SIDECAR_LABEL, sidecarIn, type Mode } from "./modes.js";
-
-/** What the install injects with, where that is known. */
-export type InstallFacts = Pick<InjectionFacts, "minor" | "serviceAccounts" | "resources">;
 
 export class SidecarAdvisor {
   private readonly unInjected = new Map<ControllerProcess | undefined, SidecarModel>();
@@ -28,7 +31,7 @@ export class SidecarAdvisor {
   refusalFor(instance: ControllerInstance): Reason | undefined {
     return getOrAdd(this.refusals, instance, () => {
       for (const pod of instance.processes.map(({ workload }) => podOf(workload))) {
-        if (pod.metadata.labels?.[SIDECAR_LABEL] === undefined || sidecarIn(pod)) continue;
+        if (askedModeOf(pod, this.install) === undefined || sidecarIn(pod)) continue;
         const { refusal } = eligibilityOf(pod, { ...this.context, ...this.install });
         if (!refusal) continue;
         return {
@@ -107,6 +110,13 @@ export class SidecarAdvisor {
     const account = pod ? serviceAccountOf(pod) : "NAMESPACE/ACCOUNT";
     const workload = pod ? workloadNameOf(pod) : "the controller";
     const listed = this.install.serviceAccounts ?? [];
+    if (mode === "filter") {
+      const isAsking = pod && askedModeOf(pod, this.install) === mode && listed.includes(account);
+      return [
+        ...(isAsking ? [] : [`add ${account} to the chart value sidecar.inject`]),
+        `restart ${workload}`,
+      ];
+    }
     return [
       ...(listed.includes(account)
         ? []

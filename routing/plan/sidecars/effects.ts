@@ -2,7 +2,7 @@
 import { getOrAdd, uniqueBy } from "../../../util/collections.js";
 import type { ControllerInstance } from "../../discovery/instance.js";
 import { identityOf, namespaceOf, type Pod } from "../../objects/objects.js";
-import { workloadNameOf } from "../../objects/workloads.js";
+import { podOf, workloadNameOf } from "../../objects/workloads.js";
 import type { LoadCap } from "../../topology/load-cap/max-load.js";
 import { PeerFinder } from "../../topology/load-cap/peers.js";
 import { pauseIn, pauses } from "../pause.js";
@@ -11,7 +11,8 @@ import type { Reason } from "../reasons.js";
 import type { SidecarContext } from "./context.js";
 import { sidecarInputOf, type SidecarInput } from "./input.js";
 import { SidecarModel, type SidecarRoute } from "./model.js";
-import { pauseOf, sidecarContainerOf, sidecarIn, type Mode } from "./modes.js";
+import { askedModeOf, eligibilityOf, serviceAccountOf, type InstallFacts } from "./eligibility.js";
+import { concernsSidecar, otherImageIn, pauseOf, sidecarContainerOf, sidecarIn, type Mode } from "./modes.js";
 
 /** Present when every pod of the controller has a sidecar. */
 export interface SidecarEffect {
@@ -25,14 +26,18 @@ export interface SidecarEffect {
 /** One of the distinct ways in which a controller's pods are set up. */
 interface PodSetup {
   pod: Pod;
-  sidecar?: { mode: Mode; input: SidecarInput; model: SidecarModel };
+  sidecar?: { mode: Mode; input: Pick<SidecarInput, "defaultPolicy">; model: SidecarModel };
 }
 
 export class SidecarEffects {
   private readonly setups = new Map<ControllerInstance, PodSetup[]>();
+  private readonly expected = new Map<ControllerInstance, boolean>();
   private readonly peers: PeerFinder;
 
-  constructor(private readonly context: Omit<SidecarContext, "pod">) {
+  constructor(
+    private readonly context: Omit<SidecarContext, "pod">,
+    private readonly install: InstallFacts = { minor: Infinity },
+  ) {
     this.peers = new PeerFinder(context.view);
   }
 
@@ -43,6 +48,7 @@ export class SidecarEffects {
     const [skip] = sidecars.flatMap(
       ({ pod, mode, input, model }) =>
         this.pausedSkip(pod, route) ??
+        this.otherReleaseSkip(pod) ??
         this.outdatedSkip(route, input) ??
         model.skip(mode, route) ??
         (cap && this.peerlessSkip(pod)) ??
@@ -59,13 +65,24 @@ export class SidecarEffects {
     return this.setupsOf(instance).some(({ sidecar }) => sidecar?.mode === "filter");
   }
 
-  /** Pods that are starting count while none runs, or the switch would flap. */
+  isExpected(instance: ControllerInstance): boolean {
+    return getOrAdd(this.expected, instance, () =>
+      instance.processes.some(({ workload }) => {
+        const pod = podOf(workload);
+        return concernsSidecar(pod) || this.install.serviceAccounts?.includes(serviceAccountOf(pod));
+      }),
+    );
+  }
+
+  /** Pods that are starting count while none runs, or the switch would flap. Without any, the templates do. */
   private setupsOf(instance: ControllerInstance): PodSetup[] {
     return getOrAdd(this.setups, instance, () => {
       const starting = instance.processes.flatMap(({ workload, forwards }) =>
         forwards && workload.kind === "Pod" ? [workload] : [],
       );
       const pods = instance.runningPods.length > 0 ? instance.runningPods : starting;
+      if (pods.length === 0)
+        return instance.processes.map(({ workload }) => this.setupOfTemplate(podOf(workload)));
       return uniqueBy(pods, sidecarKeyOf).map((pod) => {
         const injected = sidecarIn(pod);
         const input = injected && sidecarInputOf(pod);
@@ -80,6 +97,21 @@ export class SidecarEffects {
         };
       });
     });
+  }
+
+  private setupOfTemplate(pod: Pod): PodSetup {
+    const isAsking = askedModeOf(pod, this.install) === "filter";
+    if (!isAsking || eligibilityOf(pod, { ...this.context, ...this.install }).refusal) return { pod };
+    const input = { pod, defaultPolicy: this.context.defaultPolicy };
+    return { pod, sidecar: { mode: "filter", input, model: new SidecarModel(this.context.view, input, []) } };
+  }
+
+  /** What another release does with a route is not known, so nothing is claimed for it. */
+  private otherReleaseSkip(pod: Pod): Reason | undefined {
+    const image = otherImageIn(pod, this.install.image);
+    if (image === undefined) return undefined;
+    const message = `${workloadNameOf(pod)} has a sidecar from ${image}, and not from the server's ${this.install.image ?? ""}, so it is not counted on.`;
+    return { code: "sidecar-outdated", message };
   }
 
   private pausedSkip(pod: Pod, { service }: SidecarRoute): Reason | undefined {
@@ -99,7 +131,10 @@ export class SidecarEffects {
   }
 
   /** A sidecar keeps the default policy that it was injected with, so it may skip a route that the install now wants. */
-  private outdatedSkip({ object, service }: SidecarRoute, input: SidecarInput): Reason | undefined {
+  private outdatedSkip(
+    { object, service }: SidecarRoute,
+    input: Pick<SidecarInput, "defaultPolicy">,
+  ): Reason | undefined {
     const { view, defaultPolicy } = this.context;
     if (
       input.defaultPolicy !== "never" ||
@@ -114,6 +149,6 @@ export class SidecarEffects {
 
 /** Equal for pods whose sidecars behave alike. */
 function sidecarKeyOf(pod: Pod): string {
-  const { args, env } = sidecarContainerOf(pod) ?? {};
-  return JSON.stringify([args, env, args && namespaceOf(pod)]);
+  const { image, args, env } = sidecarContainerOf(pod) ?? {};
+  return JSON.stringify([image, args, env, args && namespaceOf(pod)]);
 }

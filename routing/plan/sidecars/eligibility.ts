@@ -1,7 +1,7 @@
-// Whether a pod can take the sidecar that its label asks for. The webhook and `audit` both ask here.
+// Whether a pod can take the sidecar that it asks for. The webhook and `audit` both ask here.
 import { Flags } from "../../controllers/flags.js";
 import { DEFAULT_CONTAINER, likeliestOf } from "../../discovery/containers.js";
-import type { ControllerProcess } from "../../discovery/controller-pods.js";
+import { processesOf, type ControllerProcess } from "../../discovery/controller-pods.js";
 import { CONTROLLER } from "../../objects/keys.js";
 import { annotationOf, identityOf, namespaceOf, type Container, type Pod } from "../../objects/objects.js";
 import type { Reason, ReasonCode } from "../reasons.js";
@@ -11,19 +11,27 @@ import type { Requirements } from "../../objects/limits.js";
 import { isOnWindows } from "../../objects/workloads.js";
 import { MODES, SIDECAR_CONTAINER, SIDECAR_LABEL, SIDECAR_PORT, type Mode } from "./modes.js";
 import { httpPortOf, portRewriteRefusal, type PortEntry } from "./port-rewrite.js";
+import { settingPlaceIn, type SettingPlace } from "./controller-setting.js";
 import { sizeFor, type SizingFacts } from "./sizing/size.js";
 
-export interface InjectionFacts extends SizingFacts {
-  discovery: ControllerDiscovery;
+/** What the install injects with. All but `minor` is undefined where no install is known. */
+export interface InstallFacts extends Pick<SizingFacts, "resources"> {
   /** The x of Kubernetes 1.x. */
   minor: number;
-  /** "namespace/name" of the accounts that the install lists; undefined where that is not known. */
+  /** "namespace/name" of the accounts whose pods may have a sidecar. */
   serviceAccounts?: readonly string[];
+  /** Those of them whose controllers get one without a label. */
+  inject?: readonly string[];
+  image?: string;
+}
+
+export interface InjectionFacts extends InstallFacts, SizingFacts {
+  discovery: ControllerDiscovery;
 }
 
 /** The sidecar listens on `port`, and serves metrics on the next. */
 type Wiring = { process: ControllerProcess; port: number } & (
-  { mode: "filter" } | { mode: "proxy"; takenOver: PortEntry; unmetAsks: string[] }
+  { mode: "filter"; setting?: SettingPlace } | { mode: "proxy"; takenOver: PortEntry; unmetAsks: string[] }
 );
 
 /** How to inject. */
@@ -44,8 +52,14 @@ export function serviceAccountOf(pod: Pod): string {
   return `${namespaceOf(pod)}/${pod.spec?.serviceAccountName || "default"}`;
 }
 
+/** As the label has it, so it may be no mode at all. Of a listed account's pods, only the controller's ask: a chart's Jobs may share it. */
+export function askedModeOf(pod: Pod, { inject }: Pick<InstallFacts, "inject">): string | undefined {
+  const isListed = inject?.includes(serviceAccountOf(pod)) && processesOf(pod).length > 0;
+  return pod.metadata.labels?.[SIDECAR_LABEL] ?? (isListed ? "filter" : undefined);
+}
+
 export function eligibilityOf(pod: Pod, facts: InjectionFacts): Eligibility {
-  const label = pod.metadata.labels?.[SIDECAR_LABEL];
+  const label = askedModeOf(pod, facts);
   const mode = MODES.find((each) => each === label);
   if (!mode)
     return refuse(
@@ -80,7 +94,7 @@ function placementOf(pod: Pod, mode: Mode, facts: InjectionFacts): Eligibility {
   if (typeof port === "string") return refuse("sidecar-conflict", port);
   if (mode === "filter") {
     const refusal = filterRefusal(process);
-    return refusal ? { refusal } : sized({ mode, process, port });
+    return refusal ? { refusal } : sized({ mode, process, port, setting: settingPlaceIn(process) });
   }
   if (pod.spec?.hostNetwork)
     return refuse(

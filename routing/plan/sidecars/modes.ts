@@ -1,7 +1,8 @@
 // The names by which a pod asks for a sidecar, and how to tell which sidecar a pod has.
 import { Flags } from "../../controllers/flags.js";
 import { PAUSE_CONFIG_MAP, splitList } from "../../objects/keys.js";
-import type { Container, NamespacedName, Pod } from "../../objects/objects.js";
+import type { Container, NamespacedName, Pod, Workload } from "../../objects/objects.js";
+import { podOf } from "../../objects/workloads.js";
 
 export const SIDECAR_LABEL = "nearhop.dev/sidecar";
 export const FRONT = "nearhop.dev/front";
@@ -28,6 +29,12 @@ export function sidecarIn(pod: Pod): InjectedSidecar | undefined {
   return mode && { mode, front: splitList(new Flags(args).text("front")) };
 }
 
+/** Whether it has the label or a sidecar. */
+export function concernsSidecar(host: Pod | Workload): boolean {
+  const pod = podOf(host);
+  return pod.metadata.labels?.[SIDECAR_LABEL] !== undefined || sidecarIn(pod) !== undefined;
+}
+
 /** The variables by which injection tells a sidecar what it cannot see for itself. */
 export const SIDECAR_VARIABLES = {
   podName: "NEARHOP_POD_NAME",
@@ -39,7 +46,16 @@ export const SIDECAR_VARIABLES = {
   defaultPolicy: "NEARHOP_DEFAULT_POLICY",
   /** In bytes. Where the sidecar has no limit, the kubelet gives what its pod or its node allows. */
   memoryLimit: "NEARHOP_MEMORY_LIMIT",
+  /** The image as the install names it. A mirror's webhook may rewrite the container's own. */
+  image: "NEARHOP_IMAGE",
 } as const;
+
+/** The image of this pod's sidecar, if that is not the one that the install now injects. */
+export function otherImageIn(pod: Pod, current: string | undefined): string | undefined {
+  const sidecar = sidecarContainerOf(pod);
+  const image = sidecar?.env?.find(({ name }) => name === SIDECAR_VARIABLES.image)?.value ?? sidecar?.image;
+  return current === undefined || image === current ? undefined : image;
+}
 
 /** The ConfigMap that would pause this pod's sidecar. */
 export function pauseOf(pod: Pod): NamespacedName | undefined {

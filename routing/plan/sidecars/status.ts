@@ -1,4 +1,4 @@
-// How far each labelled workload is from running its sidecar. It goes by the pods, not by the label.
+// How far each workload that asks for a sidecar is from running it. It goes by the pods, not by the label.
 import { groupBy, sortedBy } from "../../../util/collections.js";
 import { identityOf, type Pod, type Workload } from "../../objects/objects.js";
 import {
@@ -9,12 +9,14 @@ import {
   workloadsIn,
   type WorkloadName,
 } from "../../objects/workloads.js";
+import type { ClusterView } from "../../objects/view.js";
 import type { Reason } from "../reasons.js";
-import { eligibilityOf, type InjectionFacts } from "./eligibility.js";
-import { SIDECAR_LABEL, sidecarIn } from "./modes.js";
+import { settingPlaceIn } from "./controller-setting.js";
+import { askedModeOf, eligibilityOf, type InjectionFacts, type InstallFacts } from "./eligibility.js";
+import { concernsSidecar, otherImageIn, sidecarIn } from "./modes.js";
 
 export interface SidecarStatus extends WorkloadName {
-  /** The label's value; null once it has been removed. */
+  /** What it asks for; null once it no longer does. */
   mode: string | null;
   pods: number;
   injected: number;
@@ -25,31 +27,56 @@ export function isNearhopServer(workload: Workload): boolean {
   return workload.spec?.template?.metadata?.labels?.["app.kubernetes.io/name"] === "nearhop";
 }
 
-export function concernsSidecar(host: Pod | Workload): boolean {
-  const pod = podOf(host);
-  return pod.metadata.labels?.[SIDECAR_LABEL] !== undefined || sidecarIn(pod) !== undefined;
-}
-
 export function sidecarStatuses(facts: InjectionFacts): SidecarStatus[] {
   const workloads = new Map(workloadsIn(facts.view).map((each) => [identityOf(each), each]));
   const pods = groupBy(sortedBy(unfinishedPodsIn(facts.view), identityOf), workloadNameOf);
   return [...new Set([...workloads.keys(), ...pods.keys()])].sort().flatMap((name) => {
     const own = pods.get(name) ?? [];
     const source = workloads.get(name) ?? own[0];
-    return source && [source, ...own].some(concernsSidecar) ? statusOf(podOf(source), own, facts) : [];
+    const asks = (host: Pod | Workload): boolean =>
+      concernsSidecar(host) || askedModeOf(podOf(host), facts) !== undefined;
+    return source && [source, ...own].some(asks) ? statusOf(podOf(source), own, facts) : [];
   });
 }
 
-function statusOf(template: Pod, pods: Pod[], facts: InjectionFacts): SidecarStatus {
-  const mode = template.metadata.labels?.[SIDECAR_LABEL] ?? null;
-  const injected = pods.filter(
-    (pod) => sidecarIn(pod) && (mode ?? sidecarIn(pod)?.mode) === sidecarIn(pod)?.mode,
-  ).length;
-  const status = { ...workloadOf(template), mode, pods: pods.length, injected };
-  return { ...status, reason: reasonFor(status, template, facts) };
+/** Of the pods that ask for a sidecar. */
+export function sidecarPodCounts(view: ClusterView, install: InstallFacts): [string, number][] {
+  const states = unfinishedPodsIn(view).flatMap((pod) => {
+    if (askedModeOf(pod, install) === undefined) return [];
+    if (!sidecarIn(pod)) return "missing";
+    return otherImageIn(pod, install.image) === undefined ? "current" : "outdated";
+  });
+  return ["current", "outdated", "missing"].map((state) => [
+    state,
+    states.filter((each) => each === state).length,
+  ]);
 }
 
-function reasonFor(
+function statusOf(template: Pod, pods: Pod[], facts: InjectionFacts): SidecarStatus {
+  const mode = askedModeOf(template, facts) ?? null;
+  const injected = pods.filter(
+    (pod) => sidecarIn(pod) && (mode ?? sidecarIn(pod)?.mode) === sidecarIn(pod)?.mode,
+  );
+  const status = { ...workloadOf(template), mode, pods: pods.length, injected: injected.length };
+  const isWhole = mode !== null && pods.length > 0 && injected.length === pods.length;
+  const reason = isWhole ? reasonForWhole(injected, mode, facts) : whyNotWhole(status, template, facts);
+  return { ...status, reason };
+}
+
+function reasonForWhole(pods: Pod[], mode: string, facts: InjectionFacts): Reason {
+  const [other, ...more] = pods.flatMap((pod) => otherImageIn(pod, facts.image) ?? []);
+  if (other !== undefined) {
+    const message = `${more.length + 1} of ${pods.length} pods have a sidecar from ${other}, and the server runs ${facts.image ?? ""}.`;
+    return { code: "sidecar-outdated", message };
+  }
+  const [unset] = (mode === "filter" ? pods.slice(0, 1) : [])
+    .flatMap((pod) => facts.discovery.processesIn(pod).map(settingPlaceIn))
+    .filter((place) => place?.in === "nowhere");
+  const message = `${pods.length} of ${pods.length} pods have the ${mode} sidecar.`;
+  return { code: "sidecar-injected", message: unset ? `${message} ${unset.message}` : message };
+}
+
+function whyNotWhole(
   { mode, pods, injected }: Omit<SidecarStatus, "reason">,
   template: Pod,
   facts: InjectionFacts,
@@ -57,11 +84,9 @@ function reasonFor(
   if (mode === null) {
     return {
       code: "sidecar-not-restarted",
-      message: `The label is gone, and ${injected} of ${pods} pods still have the sidecar.`,
+      message: `It no longer asks for one, and ${injected} of ${pods} pods still have the sidecar.`,
     };
   }
-  if (pods > 0 && injected === pods)
-    return { code: "sidecar-injected", message: `${injected} of ${pods} pods have the ${mode} sidecar.` };
   const refusal = sidecarIn(template) ? undefined : eligibilityOf(template, facts).refusal;
   if (refusal) return refusal;
   if (pods === 0)
@@ -73,6 +98,6 @@ function reasonFor(
   const causes = facts.serviceAccounts ? "" : ", or the install does not list their service account";
   return {
     code: "sidecar-not-restarted",
-    message: `Only ${injected} of ${pods} pods have the ${mode} sidecar: the rest are older than the label, met no server or were declined (see the Events)${causes}.`,
+    message: `Only ${injected} of ${pods} pods have the ${mode} sidecar: the rest started before it was asked for, met no server or were declined (see the Events)${causes}.`,
   };
 }

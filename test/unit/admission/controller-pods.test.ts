@@ -55,7 +55,7 @@ test("a replica that comes and goes costs no sweep, and only the routes that its
 
   expect(await plannedAfter(replica("second", undefined, "Pending"))).toEqual([]);
   expect(await plannedAfter(replica("second", "n2", "Pending"))).toEqual([]);
-  expect(await plannedAfter(replica("third", "n1"))).toEqual([]);
+  expect(await plannedAfter(replica("third", "n1"))).toEqual(["local"]);
   expect(await plannedAfter(replica("second", "n2"))).toEqual(["local"]);
   expect(broken()).toBe(1);
   expect(await plannedAfter(() => cluster.cache.remove("Pod", "ingress", "second"))).toEqual(["local"]);
@@ -76,5 +76,5 @@ test.each<[string, () => KnownObject]>([
 test("a route that changes together with a pod is still planned", async () => {
   const both = () => [replica("second", "n1"), route("app-3")].forEach((each) => cluster.cache.put(each));
 
-  expect(await plannedAfter(both)).toEqual(["app-3"]);
+  expect(await plannedAfter(both)).toEqual(["app-3", "local"]);
 });

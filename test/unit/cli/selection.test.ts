@@ -8,7 +8,11 @@ import { ingress, service } from "./objects.js";
 
 function routeWithPod(namespace: string, name: string): object[] {
   const key = `${namespace}/${name}`;
-  return [service(key), ingress(key), slice([endpoint("10.0.0.1", "n1")], { namespace, service: name })];
+  return [
+    service(key),
+    ingress(key),
+    slice([endpoint("10.0.0.1", "n1"), endpoint("10.0.0.2", "n2")], { namespace, service: name }),
+  ];
 }
 
 async function endpointsOf(api: FakeApi, ...args: string[]) {

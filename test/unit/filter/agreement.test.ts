@@ -7,7 +7,7 @@ import { admit, started, variablesOf } from "../injection/admitting.js";
 import { podFrom } from "../injection/charts.js";
 import { reportOf } from "../report/auditing.js";
 import { HAPROXY, INSTALLS, NGINX, TRAEFIK } from "../routing/installs.js";
-import { ACCEPT, applied, outcomeOf, POLICY } from "../routing/planning.js";
+import { ACCEPT, POLICY } from "../routing/planning.js";
 import * as build from "../support/objects.js";
 import { RunningFilter, SLICES } from "./running.js";
 import { KEYS, NODES } from "./viewing.js";
@@ -91,20 +91,13 @@ async function compare(situation: Situation) {
   };
 }
 
-test("a filter that was injected under the policy never is not taken to act, and the switch stays", async () => {
+test("a filter that was injected under the policy never is not taken to act", async () => {
   const { route, audited, real } = await compare({ injectedUnder: "never" });
   expect([audited, real]).toEqual([0.5, 0.5]);
   expect(route).toMatchObject({
-    verdict: "bypassed",
+    verdict: "needs-sidecar",
     reasons: expect.arrayContaining([expect.objectContaining({ code: "sidecar-not-restarted" })]),
   });
-
-  const switched = applied(clusterFor({ injectedUnder: "never" }).objects);
-  expect(outcomeOf(switched)).toMatchObject({
-    verdict: "honoured",
-    codes: expect.arrayContaining(["through-service"]),
-  });
-  expect(outcomeOf(switched).edits).toEqual({});
 });
 
 test("a filter goes on acting under a default policy that has since become never", async () => {

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, test } from "@jest/globals";
 import { documents, ingress, service } from "../cli/objects.js";
+import { FakeApi } from "../support/fake-api.js";
 import { folderWith } from "../support/scratch.js";
 
 // Enough that the signal comes long before the last one is written.
@@ -37,3 +38,16 @@ test.each(["SIGINT", "SIGTERM"] as const)(
   },
   30_000,
 );
+
+test("fix --apply, signalled during an edit, finishes that one and says so", async () => {
+  const api = await FakeApi.start(
+    ["a", "b", "c"].flatMap((name) => [ingress(`${name}/web`), service(`${name}/web`)]),
+  );
+  const fix = api.start("fix", "--apply");
+  api.refuse = (request) => void (request.startsWith("PATCH") && fix.signal("SIGINT"));
+
+  expect(await fix.finished).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("Stopped by SIGINT after patching 1 object."),
+  });
+});

@@ -28,7 +28,7 @@ const asking = (requests: string, limits?: string) => ({
 });
 const BURSTABLE = asking("200m 256Mi", "400m 384Mi");
 const GUARANTEED = asking("2 1Gi", "2 1Gi");
-const DEFAULT = asking("25m 96Mi", "- 512Mi");
+const DEFAULT = asking("75m 192Mi", "- 512Mi");
 
 const podWith = (resources: object, spec = {}, mode = "filter") =>
   podFrom("traefik", mode, (pod, first) => {
@@ -43,13 +43,13 @@ const priority = (...values: string[]) => ({
 describe("the sidecar fits", () => {
   test.each<[string, FullPod, KnownObject[], object]>([
     ["a namespace without bounds", usual, [], DEFAULT],
-    ["the same, as the proxy", podWith(BURSTABLE, {}, "proxy"), [], asking("100m 96Mi", "- 512Mi")],
-    ["a quota on CPU limits", usual, [quota({ "limits.cpu": 10 })], asking("25m 96Mi", "200m 512Mi")],
+    ["the same, as the proxy", podWith(BURSTABLE, {}, "proxy"), [], asking("200m 192Mi", "- 512Mi")],
+    ["a quota on CPU limits", usual, [quota({ "limits.cpu": 10 })], asking("75m 192Mi", "200m 512Mi")],
     [
       "a quota that is nearly used",
       usual,
       [quota({ "limits.memory": "2Gi" }, { "limits.memory": "1400Mi" })],
-      asking("25m 96Mi", "- 264Mi"),
+      asking("75m 192Mi", "- 264Mi"),
     ],
     ["a full quota for another priority", usual, [quota({ cpu: "200m" }, {}, priority("high"))], DEFAULT],
     ["a full quota for Jobs", usual, [quota({ cpu: "200m" }, {}, { scopes: ["Terminating"] })], DEFAULT],
@@ -59,27 +59,27 @@ describe("the sidecar fits", () => {
       [{ ...quota({ cpu: 0 }), metadata: { name: "a", namespace: "b" } }],
       DEFAULT,
     ],
-    ["a maximum", usual, [range({ max: { memory: "384Mi" } })], asking("25m 96Mi", "- 384Mi")],
-    ["a minimum", usual, [range({ min: { cpu: 0.05 } })], asking("50m 96Mi", "- 512Mi")],
-    ["a ratio", usual, [range({ maxLimitRequestRatio: { memory: 4 } })], asking("25m 128Mi", "- 512Mi")],
+    ["a maximum", usual, [range({ max: { memory: "384Mi" } })], asking("75m 192Mi", "- 384Mi")],
+    ["a minimum", usual, [range({ min: { cpu: 0.1 } })], asking("100m 192Mi", "- 512Mi")],
+    ["a ratio", usual, [range({ maxLimitRequestRatio: { memory: 2 } })], asking("75m 256Mi", "- 512Mi")],
     [
       "a default limit below its request",
       podWith(GUARANTEED, { initContainers: [{ name: "init", resources: BURSTABLE }] }, "proxy"),
       [range({ default: { cpu: "50m" } })],
-      asking("100m 96Mi", "1 512Mi"),
+      asking("200m 192Mi", "1 512Mi"),
     ],
-    ["a pod's maximum", usual, [range({ max: { memory: "640Mi" } }, "Pod")], asking("25m 96Mi", "- 256Mi")],
+    ["a pod's maximum", usual, [range({ max: { memory: "640Mi" } }, "Pod")], asking("75m 192Mi", "- 256Mi")],
     [
       "a pod's ratio",
       usual,
       [range({ maxLimitRequestRatio: { memory: 2 } }, "Pod")],
-      asking("25m 192Mi", "- 512Mi"),
+      asking("75m 192Mi", "- 512Mi"),
     ],
     [
       "a pod's minimum",
       podWith(asking("1 1Gi")),
       [range({ min: { memory: "1Gi" } }, "Pod")],
-      asking("25m 96Mi", "- 1024Mi"),
+      asking("75m 192Mi", "- 1024Mi"),
     ],
     ["a Guaranteed pod", podWith(GUARANTEED), [], asking("200m 512Mi", "200m 512Mi")],
     [

@@ -51,7 +51,7 @@ describe("audit judges a workload by its pods", () => {
       labels: { "app.kubernetes.io/name": "nearhop" },
     });
     expect(
-      findServerArguments(new ObjectCache([workloadOf("Deployment", server)]))?.sidecarServiceAccounts,
+      findServerArguments(new ObjectCache([workloadOf("Deployment", server)]))?.sidecars.serviceAccounts,
     ).toEqual(["a/x", "b/y"]);
   });
 });

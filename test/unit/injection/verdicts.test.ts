@@ -35,7 +35,7 @@ describe("a controller with a switch", () => {
     [["filter", "filter"], "honoured sidecar"],
     [["proxy"], "honoured sidecar"],
     [["filter", "none Succeeded"], "honoured sidecar"],
-    [["filter", "none"], "bypassed dials-pods Ingress/web"],
+    [["filter", "none"], "needs-sidecar sidecar-expected"],
     [["none"], "bypassed dials-pods Ingress/web"],
     [[], "bypassed dials-pods Ingress/web"],
     [["filter Pending"], "needs-sidecar sidecar-not-restarted"],
@@ -68,20 +68,20 @@ describe("a controller with a switch", () => {
       false,
       {},
     ]);
-    expect(outcomeOf(nginx(["filter"], own, STRICT)).verdict).toBe("needs-sidecar");
+    expect(outcomeOf(nginx(["filter"], own, STRICT)).verdict).toBe("bypassed");
   });
 
-  test("is switched as usual for a route that the proxy leaves to it", () => {
+  test("gets no switch even for a route that the proxy leaves to it", () => {
     const guarded = ingress({ annotations: { [`${NGINX}auth-type`]: "basic" } });
-    expect(summaryOf(nginx(["proxy"], guarded))).toBe("bypassed dials-pods Ingress/web");
+    expect(summaryOf(nginx(["proxy"], guarded))).toBe("needs-sidecar proxy-skips");
   });
 
-  test("has strict keys honoured only by a sidecar, and is told the exact label and chart value", () => {
+  test("has strict keys honoured only by a sidecar, and is told the exact chart value", () => {
     expect(outcomeOf(nginx(["filter"], STRICT)).verdict).toBe("honoured");
     expect(outcomeOf(nginx(["none"], STRICT))).toMatchObject({
       verdict: "needs-sidecar",
       text: expect.stringMatching(
-        /sidecar\.serviceAccounts=\{ingress\/edge\}.* nearhop\.dev\/sidecar: filter on Deployment ingress\/edge/,
+        /add ingress\/edge to the chart value sidecar\.inject, then restart Deployment ingress\/edge/,
       ),
     });
   });
@@ -91,7 +91,7 @@ describe("a controller with a switch", () => {
     const sticky = ingress({ annotations: { [`${NGINX}affinity`]: "cookie" } });
     expect(outcomeOf(nginx(["none"], grpc))).toMatchObject({
       verdict: "unsafe",
-      codes: ["long-lived-connections", "setting-would-do", "filter-would-do", "slow-updates"],
+      codes: ["long-lived-connections", "setting-would-do", "filter-would-do"],
     });
     expect(summaryOf(nginx(["filter"], grpc))).toBe("honoured sidecar");
     expect(outcomeOf(nginx(["none"], sticky)).codes).toEqual(["sticky-sessions", "no-sidecar-fits"]);

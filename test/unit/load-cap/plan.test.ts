@@ -112,7 +112,7 @@ test("the overload warning gives the cap as its fix, with the forecast that the 
   const [busiest, leaving] = [forecast!.busiestPod.after, forecast!.leavesZone.after].map((share) =>
     Math.round(share * 100),
   );
-  expect(reason("overload")?.action).toBe(
+  expect(reason("overload")?.action).toContain(
     `Set ${MAX_LOAD}: "1.5" on the Service, and give the controller a sidecar to keep it. The busiest pod would take ${busiest}%, and ${leaving}% would leave the zone.`,
   );
 });

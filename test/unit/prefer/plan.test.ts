@@ -83,7 +83,7 @@ test.each([
     verdicts: ["needs-sidecar"],
     why: "would not reach",
   },
-  { rule: "no gain, no edit", objects: web({}, ["a1"]), verdicts: ["no-topology"], why: "no request would" },
+  { rule: "no gain, no edit", objects: web({}, ["a1"]), verdicts: ["no-topology"], why: "no request could" },
   {
     rule: "a switched route is not kept to an unready pod",
     objects: web({ onIngress: SWITCH, spec: { publishNotReadyAddresses: true } }),

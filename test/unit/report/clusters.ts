@@ -116,7 +116,7 @@ export const HOSTILE_CLUSTER: KnownObject[] = [
   ...controllersOn(["a1", "b1"], HOSTILE[0]),
   ...HOSTILE.flatMap((text, index) => [
     ...app(`shop/web${index}`, ["a1", "b1"], { onIngress: { [`${NGINX}service-upstream`]: text } }),
-    ...app(`shop/api${index}`, ["a1", "b1"]).slice(0, -1),
+    ...app(`shop/api${index}`, ["a1", "b1"], { zonePrefix: HOSTILE[0] }).slice(0, -1),
     build.ingress({ name: text, host: "x.test", backends: [`api${index}:80`] }),
     build.ingress({ name: `class${index}`, className: text }),
     build.ingress({ name: `empty ${text}`, backends: [] }),

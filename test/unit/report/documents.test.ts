@@ -27,7 +27,7 @@ describe("markdown", () => {
     const html = await rendered(COMPANY, "--top", "3", ...traffic(COMPANY_TRAFFIC), "--price-per-gb", "0.02");
 
     expect(html).toMatch(
-      /<p>40 routes: 1 broken[^]*<td>2<\/td>\s<td>bypassed<\/td>\s<td>Ingress shop\/storefront → storefront:80[^]*1,200\.00[^]*26 more routes/,
+      /<p>40 routes: 1 broken[^]*<td>2<\/td>\s<td>bypassed<\/td>\s<td>Ingress shop\/storefront → storefront:80[^]*1,200\.00[^]*25 more routes/,
     );
     expect(html.match(/<td>\d+<\/td>/g)).toHaveLength(3);
   });
@@ -37,7 +37,7 @@ describe("markdown", () => {
     const elements = new Set(Array.from(html.matchAll(/<(\w+)/g), ([, name]) => name));
     const text = html.replaceAll("<!-- -->", "");
 
-    expect([...elements].sort().join(" ")).toBe("br h1 h2 li p table tbody td th thead tr ul");
+    expect([...elements].sort().join(" ")).toBe("br code h1 h2 li p pre table tbody td th thead tr ul");
     expect(html).not.toMatch(/@someone|#1\b|:smile:|\u202e/);
     expect(text).toContain(`<td>Ingress shop/${HOSTILE[1]} → api1:80`);
   });

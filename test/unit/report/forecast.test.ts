@@ -17,6 +17,7 @@ const OWN_NODE_ONLY = {
   onService: { "nearhop.dev/topology-keys": HOSTNAME },
 };
 
+const ALWAYS = { onService: { "nearhop.dev/policy": "always" } };
 const change = ([now = 0, after = 0]: number[]) => ({
   now: expect.closeTo(now, 3),
   after: expect.closeTo(after, 3),
@@ -88,12 +89,13 @@ test.each<Example>([
     zone: [1 / 3, 1 / 3],
     node: [1, 1],
     busiest: [1 / 2, 1 / 2],
-    warnings: ["no-gain"],
+    warnings: [],
   },
   {
-    rule: "a lone backend gains nothing",
+    rule: "a lone backend gains nothing from the switch that a policy asks for",
     from: EACH_ZONE,
     to: ["b1"],
+    options: ALWAYS,
     zone: [2 / 3, 2 / 3],
     node: [2 / 3, 2 / 3],
     busiest: [1, 1],
@@ -175,7 +177,7 @@ describe("what a forecast is made from", () => {
   });
 
   test("the table calls it an estimate, and says when the gain is nothing", async () => {
-    const { stdout } = await audit([...controllersOn(EACH_ZONE), ...app("shop/web", ["b1"])]);
+    const { stdout } = await audit([...controllersOn(EACH_ZONE), ...app("shop/web", ["b1"], ALWAYS)]);
 
     expect(stdout).toMatch(/Estimate for 1 route[^]*would gain nothing[^]*Gain +Nothing\./);
   });
@@ -184,7 +186,7 @@ describe("what a forecast is made from", () => {
 describe("ranking", () => {
   const CLUSTER = [
     ...controllersOn(EACH_ZONE),
-    ...app("shop/a-lone", ["b1"]),
+    ...app("shop/a-lone", ["b1"], ALWAYS),
     ...app("shop/b-unplaced", []),
     ...app("shop/c-partial", ["a2", "a3", "b2", "b3"]),
     ...app("shop/d-zonal", TWO_EACH),

@@ -16,7 +16,7 @@ const ajv = new Ajv2020({ strict: false, unicodeRegExp: false });
 addFormats.default(ajv);
 const validate = ajv.compile(JSON.parse(readFileSync(new URL(SCHEMA, import.meta.url), "utf8")));
 
-const WEB = [...app("shop/web", ["a1"]), ...controllersOn(["a1"])];
+const WEB = [...app("shop/web", ["a1", "b1"]), ...controllersOn(["a1", "b1"])];
 const BAD = "apiVersion: v1\nkind: Service\nmetadata:\n\tname: x\n";
 const CHECKOUT = process.cwd();
 
@@ -54,7 +54,7 @@ test("the schema refuses a log that is wrong", () => {
 
 test.each([
   ["no objects", [], 0],
-  ["a large cluster", COMPANY, 29],
+  ["a large cluster", COMPANY, 28],
   ["hostile text", HOSTILE_CLUSTER, 6],
 ])("%s give a result for each finding", async (_, objects, count) => {
   const run = await runOf(["-f", "-"], documents(...objects));
@@ -111,8 +111,8 @@ test("a cluster's findings, and what it refused, have a path", async () => {
 });
 
 test("two routes of one Ingress are two alerts", async () => {
-  const services = [...app("shop/a", ["a1"]).slice(0, -1), ...app("shop/b", ["a1"]).slice(0, -1)];
-  const objects = [...controllersOn(["a1"]), ...services, ingress({ backends: ["a:80", "b:80"] })];
+  const services = [...app("shop/a", ["a1", "b1"]).slice(0, -1), ...app("shop/b", ["a1", "b1"]).slice(0, -1)];
+  const objects = [...controllersOn(["a1", "b1"]), ...services, ingress({ backends: ["a:80", "b:80"] })];
 
   const run = await runOf(["-f", folderWith({ "both.yaml": documents(...objects) })]);
 
@@ -124,7 +124,7 @@ test("with a baseline, each result says whether it is new", async () => {
 
   const { results } = await runOf(
     ["-f", "-", "--baseline", baseline],
-    documents(...WEB, ...app("shop/api", ["a1"])),
+    documents(...WEB, ...app("shop/api", ["a1", "b1"])),
   );
 
   expect(results.map(({ baselineState }) => baselineState).sort()).toEqual(["new", "unchanged"]);

@@ -42,16 +42,16 @@ test("the table leads with a summary, then the findings by rank with their gain,
   expect(stdout).toMatch(
     /^2\. +bypassed +Ingress shop\/storefront.*\n +Why .*\n +Gain .*1,200\.00, for 60 TB.*\n.*67% → 0%.*\n +Cost +ingress-nginx keeps its connections(.*\n){4} +Do +Simplest: (.*\n){3} +Or else: .*service-upstream=true/m,
   );
-  expect(stdout).toMatch(/Cost .*\n.*2 times an even share/);
-  expect(stdout).toMatch(/^3\..*(\n.*){4}Cost +As above: \[pooled-connections\]/m);
+  expect(stdout).toMatch(/^3\. +unsafe .*\n +Why .* 2\n +times an even share/m);
+  expect(stdout).toMatch(/^4\..*(\n.*){4}Cost +As above: \[pooled-connections\]/m);
   expect(stdout.match(/Cost +ingress-nginx keeps its connections/g)).toHaveLength(1);
-  expect(stdout.match(/Set upstream-keepalive-time/g)).toHaveLength(1);
+  expect(stdout.match(/Leave the switch to nearhop's server/g)).toHaveLength(1);
 });
 
 test.each([
-  [[], 10, "19 more findings"],
-  [["--top", "1"], 1, "28 more findings"],
-  [["--top", "0"], 29, "shop/search"],
+  [[], 10, "18 more findings"],
+  [["--top", "1"], 1, "27 more findings"],
+  [["--top", "0"], 28, "shop/search"],
 ])("%j shows %i findings", async (args, count, words) => {
   const { stdout } = await audit(COMPANY, ...args);
 
@@ -65,12 +65,17 @@ test.each([
   ["their explanation", LONG_NAMES, [LONG]],
   ["hostile text", HOSTILE_CLUSTER, ["--top", "0"]],
   ["its explanation", HOSTILE_CLUSTER, ["web2"]],
-])("%s: every line fits 100 columns and holds no control character", async (_, objects, args) => {
-  const lines = (await audit(objects, ...args)).stdout.split("\n");
+])(
+  "%s: every line but a command fits 100 columns and holds no control character",
+  async (_, objects, args) => {
+    const lines = (await audit(objects, ...args)).stdout.split("\n");
 
-  expect(lines.length).toBeGreaterThan(10);
-  expect(lines.filter((line) => line.length > 100 || /[\p{Cc}\u202e]/u.test(line))).toEqual([]);
-});
+    expect(lines.length).toBeGreaterThan(10);
+    expect(
+      lines.filter((line) => (line.length > 100 && !/^ +helm /.test(line)) || /[\p{Cc}\u202e]/u.test(line)),
+    ).toEqual([]);
+  },
+);
 
 test("a long name is wrapped, not cut", async () => {
   expect((await audit(LONG_NAMES)).stdout.replace(/\s/g, "")).toContain("i".repeat(253));
@@ -126,7 +131,7 @@ describe("audit NAME", () => {
   test.each([
     ["payments/api", /Gateway ingress\/edge has the class edge.*set traefik\.io\/service\.nativelb=true/],
     ["ingressroute/uploads", /Its switch is the field nativeLB/],
-    ["search", /Verdict honoured.*\[pooled-connections\].*What to do.*upstream-keepalive-time/],
+    ["search", /Verdict honoured.*\[pooled-connections\].*What to do.*Leave the switch to/],
     ["live", /Verdict broken.*Forecast None/],
   ])("%s", async (name, words) => {
     expect(await oneLine(name)).toMatch(words);

@@ -27,18 +27,14 @@ function otherPod(...args: string[]): KnownObject {
 }
 
 describe("pooled connections", () => {
-  test.each<[Id, RegExp]>([
-    ["ingress-nginx", /controller\.config\.upstream-keepalive-time=2s.*WebSockets/],
-    ["f5-nginx", /nginx\.org\/proxy-set-headers: "Connection: close".*WebSockets/],
-    ["haproxy-ingress", /config-backend: "option http-server-close".*WebSockets/],
-    ["traefik", /maxIdleConnsPerHost=-1.*WebSockets/],
-    ["traefik-nginx", /^Use the filter/],
-    ["kong", /upstream_keepalive_max_requests[^.]*\.$/],
-  ])("are a cost of %s's switch, planned or set, with the remedy %s", (id, remedy) => {
-    for (const objects of [oneRoute(id), applied(oneRoute(id)), oneRoute(id, { value: "true" })])
-      expect(reasonIn(objects, POOLED)?.action).toMatch(remedy);
-    expect(reasonIn(oneRoute(id, { value: "false" }), POOLED)).toBeUndefined();
-  });
+  test.each<Id>(["ingress-nginx", "f5-nginx", "haproxy-ingress", "traefik", "traefik-nginx", "kong"])(
+    "are a cost of %s's switch where no server guards it",
+    (id) => {
+      for (const objects of [oneRoute(id), applied(oneRoute(id)), oneRoute(id, { value: "true" })])
+        expect(reasonIn(objects, POOLED)?.action).toMatch(/^Leave the switch to nearhop's server/);
+      expect(reasonIn(oneRoute(id, { value: "false" }), POOLED)).toBeUndefined();
+    },
+  );
 
   test.each<[Id, Situation]>([
     ["ingress-nginx", { config: { "upstream-keepalive-time": "2s" } }],
@@ -113,21 +109,20 @@ describe("a filtered ingress-nginx", () => {
     expect(reasonIn(withFilter([...filtered("--sync-rate-limit=10"), otherPod()]), SLOW)).toBeDefined();
   });
 
-  test("is asked for it as soon as the filter is advised, and not for a switch", () => {
+  test("is not asked for it before the filter runs, since injection adds it", () => {
     const tuned = { ingress: { [`${NGINX}load-balance`]: "ewma" } };
     expect(outcomeOf(oneRoute("ingress-nginx", tuned)).codes).toEqual([
       "tuned-balancing",
       "setting-would-do",
       "filter-would-do",
-      SLOW,
     ]);
     expect(reasonIn(oneRoute("ingress-nginx"), SLOW)).toBeUndefined();
   });
 });
 
 test.each<[Id, string[], string?]>([
-  ["traefik", [], "providersThrottleDuration=500ms"],
-  ["traefik-nginx", ["--providers.providersthrottleduration=5"], "providersThrottleDuration=500ms"],
+  ["traefik", [], "providersThrottleDuration to 500ms"],
+  ["traefik-nginx", ["--providers.providersthrottleduration=5"], "providersThrottleDuration to 500ms"],
   ["traefik", ["--providers.providersThrottleDuration=500ms"], undefined],
   ["traefik", ["--providers.providersThrottleDuration=1s"], undefined],
   ["traefik", ["--configFile=/traefik.yaml"], undefined],
@@ -142,14 +137,26 @@ test.each<[Id, string[], string?]>([
 describe("the filter is not advised", () => {
   const strict = { service: { [KEYS]: "kubernetes.io/hostname" } };
 
-  test.each<[string, KnownObject[]]>([
-    ["where a switch goes round it", withFilter(oneRoute("ingress-nginx", { value: "true" }))],
-    ["where only some pods have it yet", [...withFilter(oneRoute("ingress-nginx", strict)), otherPod()]],
-    ["where the policy asks for the Service", oneRoute("ingress-nginx", { service: { [POLICY]: "always" } })],
-    ["for a controller that it does not support", oneRoute("kong")],
-  ])("%s", (_where, objects) => {
+  test.each<[string, KnownObject[], string]>([
+    [
+      "where a switch goes round it",
+      withFilter(oneRoute("ingress-nginx", { value: "true" })),
+      "switch-bypasses-filter",
+    ],
+    [
+      "where only some pods have it yet",
+      [...withFilter(oneRoute("ingress-nginx", strict)), otherPod()],
+      "sidecar-expected",
+    ],
+    [
+      "where the policy asks for the Service",
+      oneRoute("ingress-nginx", { service: { [POLICY]: "always" } }),
+      POOLED,
+    ],
+    ["for a controller that it does not support", oneRoute("kong"), POOLED],
+  ])("%s", (_where, objects, expected) => {
     const reasons = reasonsOf(objects);
-    expect(reasons.map(({ code }) => code)).toContain(POOLED);
+    expect(reasons.map(({ code }) => code)).toContain(expected);
     expect(
       reasons.filter(({ code, action }) => code === "filter-would-do" || action?.includes("filter")),
     ).toEqual([]);

@@ -59,6 +59,6 @@ describe("audit", () => {
 
   test("does not advise a label that is there", async () => {
     const reasons = await said([controller({ "nearhop.dev/sidecar": "filter" }), strict, build.ingress()]);
-    expect(reasons["filter-would-do"]).toContain("since it has the label");
+    expect(reasons["filter-would-do"]).not.toContain("label");
   });
 });

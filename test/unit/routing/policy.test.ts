@@ -49,7 +49,10 @@ test.each<[string, string, string, Policy, string]>([
 
 const MODE = "service.kubernetes.io/topology-mode";
 const OLD_MODE = "service.kubernetes.io/topology-aware-hints";
-const hinted = [endpoint("10.0.0.1", "n1", { forZones: ["a"] })];
+const hinted = [
+  endpoint("10.0.0.1", "n1", { forZones: ["a"] }),
+  endpoint("10.0.0.2", "n2", { forZones: ["b"] }),
+];
 
 test.each<[string, KnownObject[], string]>([
   ["PreferSameZone", [service({ spec: { trafficDistribution: "PreferSameZone" } })], SWITCHED],

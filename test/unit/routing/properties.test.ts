@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { ObjectCache } from "../../../kube/cache.js";
 import { trim } from "../../../kube/trim.js";
 import { applyEdit, revertingEdit, type IngressOrService } from "../../../routing/plan/edits.js";
+import { formatMark, ownEditsOf } from "../../../routing/plan/mark.js";
 import type { KnownObject } from "../../../routing/objects/kinds.js";
 import { identityOf } from "../../../routing/objects/objects.js";
 import type { Ingress } from "../../../routing/routes/ingress.js";
@@ -89,7 +90,13 @@ test("revert after apply restores the original", () => {
 test("where it ends does not depend on nearhop's earlier edits", () => {
   holds(({ objects, options }) => {
     const adopting = { ...options, isAdopted: undefined };
-    expect(applied(objects, adopting)).toEqual(applied(objects.map(reverted), adopting));
+    // Only a switch that was on is noted as suspended.
+    const ending = (start: KnownObject[]) =>
+      applied(start, adopting).map((object) => [
+        reverted(object),
+        formatMark({ ...ownEditsOf(object), suspended: {} }),
+      ]);
+    expect(ending(objects)).toEqual(ending(objects.map(reverted)));
   });
 });
 
@@ -174,7 +181,9 @@ test("no group is left half switched, and none is switched over a route that obj
       return hop.id === "ingress-nginx" && (clusterIP === "None" || type === "ExternalName");
     };
     const hops = hopsOf(after).filter((hop) => !isIgnored(hop));
-    const switched = hops.filter((hop) => on(carrierOf(hop), MARK)?.includes(`"${INSTALLS[hop.id].key}"`));
+    const switched = hops.filter((hop) =>
+      on(carrierOf(hop), MARK)?.includes(`"${INSTALLS[hop.id].key}":"true"`),
+    );
     for (const hop of hops.filter((to) => switched.some((from) => reaches(from, to)))) {
       const [service, { key }] = [serviceOf(hop), INSTALLS[hop.id]];
       const places =

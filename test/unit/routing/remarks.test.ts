@@ -65,8 +65,10 @@ test.each<[string, Situation, Endpoint[], string[]]>([
   ["Local, which needs no hints", { spec: { internalTrafficPolicy: "Local" } }, [zoneless], []],
 ])("hints: %s", (_case, situation, endpoints, want) => {
   const objects = oneRoute("ingress-nginx", situation);
-  expect(remarksOn([...objects, slice(endpoints)])).toEqual(want);
-  expect(summaryOf([...objects, slice(endpoints)])).toBe(summaryOf(objects));
+  const twins = endpoints.map((each) => ({ ...each, addresses: [`${each.addresses[0]}0`] }));
+  const paired = [...objects, slice([...endpoints, ...twins])];
+  expect(remarksOn(paired)).toEqual(want);
+  expect(summaryOf(paired)).toBe(summaryOf(objects));
 });
 
 test("the node without a zone is named", () => {

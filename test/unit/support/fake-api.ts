@@ -60,6 +60,11 @@ export class FakeApi {
     return runCli([...args, "--kubeconfig", this.kubeconfig]);
   }
 
+  /** For a command that is to be signalled. */
+  start(...args: string[]): RunningCli {
+    return startCli([...args, "--kubeconfig", this.kubeconfig]);
+  }
+
   /** Runs `nearhop serve` until the test ends. */
   serve(...args: string[]): RunningCli {
     const cli = startCli(["serve", "--host=127.0.0.1", "--port=0", "--kubeconfig", this.kubeconfig, ...args]);

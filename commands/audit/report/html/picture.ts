@@ -1,6 +1,6 @@
 // Traffic from the controllers' zones, on the left, to the backends' zones, on the right.
 import { sortedBy } from "../../../../util/collections.js";
-import { NO_ZONE, type Flow } from "../../forecast/spread.js";
+import { NO_ZONE, type Flow } from "../../../../routing/index.js";
 import { percent } from "../../../text.js";
 import { markup, type Markup } from "./markup.js";
 

@@ -3,7 +3,7 @@ import { compareText, groupBy } from "../../../../util/collections.js";
 import { rounded } from "../../../../util/rounding.js";
 import { plural } from "../../../io.js";
 import type { Forecast } from "../../forecast/forecast.js";
-import type { Spread } from "../../forecast/spread.js";
+import type { Spread } from "../../../../routing/index.js";
 import type { NowAndAfter } from "../estimates.js";
 import { markup, type Markup } from "./markup.js";
 import { prose } from "./prose.js";

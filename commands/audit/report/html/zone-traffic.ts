@@ -2,7 +2,7 @@
 import { uniqueBy } from "../../../../util/collections.js";
 import { plural } from "../../../io.js";
 import { percent } from "../../../text.js";
-import type { Flow } from "../../forecast/spread.js";
+import type { Flow } from "../../../../routing/index.js";
 import type { NowAndAfter, TotalEstimate } from "../estimates.js";
 import { changeOf } from "../figures.js";
 import type { Report } from "../report.js";

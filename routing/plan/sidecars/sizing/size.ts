@@ -12,8 +12,8 @@ import { Quotas } from "./quotas.js";
 export type SidecarResources = Readonly<Record<Mode, Requirements>>;
 
 const DEFAULT_RESOURCES: SidecarResources = {
-  filter: { requests: { cpu: "25m", memory: "96Mi" }, limits: { memory: "512Mi" } },
-  proxy: { requests: { cpu: "100m", memory: "96Mi" }, limits: { memory: "512Mi" } },
+  filter: { requests: { cpu: "75m", memory: "192Mi" }, limits: { memory: "512Mi" } },
+  proxy: { requests: { cpu: "200m", memory: "192Mi" }, limits: { memory: "512Mi" } },
 };
 
 /** From the server's two flags: the one for both modes, and the one for `proxy`. */

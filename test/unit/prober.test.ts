@@ -1,8 +1,7 @@
 import { once } from "node:events";
 import { createServer, type AddressInfo } from "node:net";
 import { afterEach, beforeEach, describe, expect, jest, test } from "@jest/globals";
-import type { ProbeTarget } from "../../../sidecar/filter/narrow.js";
-import { Prober } from "../../../sidecar/filter/prober.js";
+import { Prober, type ProbeTarget } from "../../util/prober.js";
 
 const POD = { address: "10.0.1.1", port: 8080 };
 

@@ -1,8 +1,9 @@
 // How requests spread over pods, if every controller pod takes an equal share and balances evenly over what it sees.
-import type { Chooser, Pod, ServiceEndpoint } from "../../../routing/index.js";
-import { getOrAdd, groupBy } from "../../../util/collections.js";
+import { getOrAdd, groupBy } from "../../util/collections.js";
+import type { Pod } from "../objects/objects.js";
+import type { Chooser, ServiceEndpoint } from "../topology/endpoint-choice.js";
 
-/** One controller pod, or all those of a node where they choose alike. */
+/** One controller pod, or all those of a node or a zone where they choose alike. */
 export interface TrafficSource {
   pod: Pod;
   node: string;
@@ -30,6 +31,9 @@ export interface Spread {
   /** Nodes whose requests all go to one pod. */
   nodesWithOnePod: string[];
 }
+
+/** Shares are sums of fractions. */
+export const ROUNDING = 1e-9;
 
 export const NO_ZONE = "(no zone)";
 

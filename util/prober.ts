@@ -1,5 +1,13 @@
 import { connect } from "node:net";
-import { keyOfTarget, type ProbeTarget } from "./narrow.js";
+
+export interface ProbeTarget {
+  address: string;
+  port: number;
+}
+
+export function keyOfTarget({ address, port }: ProbeTarget): string {
+  return `${address} ${port}`;
+}
 
 const DEFAULTS = {
   intervalMs: 250,
@@ -9,6 +17,8 @@ const DEFAULTS = {
   recoveryMs: 10_000,
   /** 200 connections a second. Beyond that, targets take turns. */
   maxPerRound: 50,
+  /** A target that has never answered may be hidden on purpose, so it sits out ever more rounds, up to this many. */
+  maxRestRounds: 0,
   accepts: acceptsConnection,
 };
 
@@ -19,6 +29,8 @@ interface Health {
   failures: number;
   /** When its current run of successes began. */
   upSince?: number;
+  hasAnswered?: boolean;
+  restRounds?: number;
   isDown: boolean;
   isBusy: boolean;
 }
@@ -46,6 +58,10 @@ export class Prober {
 
   readonly isDown = (target: ProbeTarget): boolean => this.targets.get(keyOfTarget(target))?.isDown ?? false;
 
+  hasAnswered(target: ProbeTarget): boolean {
+    return this.targets.get(keyOfTarget(target))?.hasAnswered ?? false;
+  }
+
   start(): void {
     this.timer = setInterval(() => void this.round(), this.settings.intervalMs);
   }
@@ -62,14 +78,14 @@ export class Prober {
       targets.set(key, this.targets.get(key) ?? { target, failures: 0, isDown: false, isBusy: false });
     }
     this.targets = targets;
-    const all = [...targets.values()];
+    const all = [...targets.values()].filter((health) => !rests(health));
     const inTurn = [...all.slice(this.turn), ...all.slice(0, this.turn)].slice(0, this.settings.maxPerRound);
     this.turn = (this.turn + inTurn.length) % Math.max(all.length, 1);
     await Promise.all(inTurn.map((health) => this.probe(health)));
   }
 
   private async probe(health: Health): Promise<void> {
-    const { accepts, timeoutMs, failuresToWiden, recoveryMs } = this.settings;
+    const { accepts, timeoutMs, failuresToWiden, recoveryMs, maxRestRounds } = this.settings;
     if (health.isBusy) return;
     health.isBusy = true;
     const isUp = await accepts(health.target, timeoutMs).catch(() => false);
@@ -79,7 +95,10 @@ export class Prober {
     const wasDown = health.isDown;
     health.failures = isUp ? 0 : health.failures + 1;
     health.upSince = isUp ? (health.upSince ?? performance.now()) : undefined;
+    health.hasAnswered ||= isUp;
     if (health.failures >= failuresToWiden) health.isDown = true;
+    if (health.isDown && !health.hasAnswered)
+      health.restRounds = Math.min(2 ** (health.failures - failuresToWiden), maxRestRounds);
     if (health.upSince !== undefined && performance.now() - health.upSince >= recoveryMs)
       health.isDown = false;
     if (health.isDown !== wasDown) this.onChange(health.target, health.isDown);
@@ -88,13 +107,21 @@ export class Prober {
   }
 }
 
+function rests(health: Health): boolean {
+  if (!health.restRounds) return false;
+  health.restRounds--;
+  return true;
+}
+
 /** Rejects if the target is no address and port at all, which a hand-written slice allows. */
 function acceptsConnection({ address, port }: ProbeTarget, timeoutMs: number): Promise<boolean> {
   return new Promise((resolve) => {
     const socket = connect({ host: address, port });
     const finish = (isUp: boolean): void => {
       clearTimeout(deadline);
-      socket.destroy();
+      // After a plain close, the node would track the connection for two more minutes.
+      if (isUp && !socket.destroyed) socket.resetAndDestroy();
+      else socket.destroy();
       resolve(isUp);
     };
     // One more turn of the loop, so that a stall in this process is not taken for a dead pod.

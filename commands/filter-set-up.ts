@@ -1,0 +1,102 @@
+// The commands that give the filter to the controllers that were found. audit and status both print them.
+import type { ServerArguments } from "../kube/install-settings.js";
+import { DEFAULT_SERVER_NAMESPACE } from "../kube/pause.js";
+import {
+  askedModeOf,
+  couldGainFilter,
+  eligibilityOf,
+  PAUSE_CONFIG_MAP,
+  podOf,
+  serviceAccountOf,
+  WORKLOAD_KINDS,
+  workloadNameOf,
+  workloadOf,
+  type ControllerProcess,
+  type PlannedRoute,
+  type WorkloadName,
+} from "../routing/index.js";
+import { uniqueBy } from "../util/collections.js";
+import { shellWord } from "../util/shell.js";
+import type { Input } from "./input.js";
+
+export interface FilterSetUp {
+  /** The chart value `sidecar.inject`, with what it already lists. */
+  inject: string[];
+  steps: { text: string; command?: string }[];
+}
+
+export type SetUpInput = Pick<Input, "cache" | "server"> & {
+  settings: Pick<Input["settings"], "injection" | "refusedSettings">;
+};
+
+/** Helm returns while the replaced replicas drain, and they answer by the list that they started with. */
+const DRAIN_STEP = { text: "Let the server's old replicas end:", command: "sleep 10" };
+
+/** For the controllers of those routes that the filter would serve. */
+export function filterSetUpFor(routes: readonly PlannedRoute[], input: SetUpInput): FilterSetUp | undefined {
+  const instances = routes.flatMap(({ route, verdict, resolved }) => {
+    const isServed =
+      verdict === "opted-out" || (verdict === "honoured" && resolved?.path.planned !== "cluster-ip");
+    return !route.unknown && !isServed && couldGainFilter(route) ? route.instance : [];
+  });
+  return filterSetUpOf(
+    [...new Set(instances)].flatMap(({ processes }) => processes),
+    input,
+  );
+}
+
+export function filterSetUpOf(
+  processes: readonly ControllerProcess[],
+  input: SetUpInput,
+): FilterSetUp | undefined {
+  const {
+    cache,
+    server,
+    settings: { injection },
+  } = input;
+  const templates = uniqueBy(
+    processes.map(({ workload }) => podOf(workload)),
+    workloadNameOf,
+  );
+  const pods = templates.filter((pod) => {
+    const accounts = [serviceAccountOf(pod)];
+    const listed = { ...injection, serviceAccounts: accounts, inject: accounts };
+    const { refusal } = eligibilityOf(pod, { ...listed, view: cache, discovery: cache.discovery });
+    return !refusal && askedModeOf(pod, injection) === undefined;
+  });
+  if (pods.length === 0) return undefined;
+  const inject = [...new Set([...(injection.inject ?? []), ...pods.map(serviceAccountOf)])];
+  const values = [`sidecar.inject={${inject.join()}}`, ...configMapValue(input)];
+  const text = server
+    ? "List the controller's service account, from nearhop's checkout:"
+    : "Install nearhop with the controller's service account, from its checkout and with your own registry:";
+  const restarts = pods.map((pod) => {
+    const command = restartCommandFor(workloadOf(pod));
+    return { text: command ? `Restart ${workloadNameOf(pod)}:` : `Replace ${workloadNameOf(pod)}.`, command };
+  });
+  const waits = server ? [DRAIN_STEP] : [];
+  return { inject, steps: [{ text, command: helmCommand(server, values) }, ...waits, ...restarts] };
+}
+
+/** Undefined for pods that no rollout replaces. */
+export function restartCommandFor({ kind, namespace, name }: WorkloadName): string | undefined {
+  if (!WORKLOAD_KINDS.some((each) => each === kind)) return undefined;
+  return `kubectl -n ${shellWord(namespace)} rollout restart ${shellWord(`${kind.toLowerCase()}/${name}`)}`;
+}
+
+/** The value replaces the chart's list, so it names every ConfigMap that this cluster calls for. */
+function configMapValue({ cache: { discovery }, server, settings }: SetUpInput): string[] {
+  const unlisted = server ? (settings.refusedSettings ?? []) : discovery.settingSources;
+  if (!unlisted.some((source) => source.startsWith("ConfigMap "))) return [];
+  const names = discovery.configMaps().flatMap(({ name }) => (name === PAUSE_CONFIG_MAP ? [] : name));
+  return [`controllerConfigMaps={${[...new Set(names)].sort().join()}}`];
+}
+
+function helmCommand(server: ServerArguments | undefined, values: string[]): string {
+  const release = shellWord(server?.release ?? "nearhop");
+  const namespace = shellWord(server?.serverNamespace ?? DEFAULT_SERVER_NAMESPACE);
+  const start = server
+    ? `helm upgrade ${release} manifests/chart --namespace ${namespace} --reset-then-reuse-values --wait`
+    : `helm install ${release} manifests/chart --namespace ${namespace} --create-namespace --wait --set image.repository=REGISTRY/nearhop`;
+  return [start, ...values.map((value) => `--set ${shellWord(value)}`)].join(" ");
+}

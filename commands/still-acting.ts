@@ -1,0 +1,33 @@
+// What steers a namespace's requests beside nearhop's own edits there. status and revert both name it.
+import {
+  namespaceOf,
+  podOf,
+  workloadNameOf,
+  writtenSwitchOf,
+  type Plan,
+  type PlannedRoute,
+  type WrittenSwitch,
+} from "../routing/index.js";
+import { uniqueBy } from "../util/collections.js";
+
+/** The routes that lie in the namespace, or lead to it. All, if none is given. */
+export function routesIn({ routes }: Plan, only: string | undefined): PlannedRoute[] {
+  return routes.filter(
+    ({ route }) => only === undefined || [namespaceOf(route.object), route.backend.namespace].includes(only),
+  );
+}
+
+export function writtenSwitchesOn(routes: readonly PlannedRoute[]): WrittenSwitch[] {
+  const switches = routes.flatMap(({ resolved }) => (resolved && writtenSwitchOf(resolved)) ?? []);
+  return uniqueBy(switches, ({ where }) => where);
+}
+
+/** As "Kind namespace/name": the controllers' workloads that serve these routes. */
+export function workloadsServing(routes: readonly PlannedRoute[]): Set<string> {
+  const instances = new Set(routes.flatMap(({ route }) => route.instance ?? []));
+  return new Set(
+    [...instances].flatMap(({ processes }) =>
+      processes.map(({ workload }) => workloadNameOf(podOf(workload))),
+    ),
+  );
+}

@@ -1,0 +1,73 @@
+// When a group that could be switched goes without its switch for now.
+//
+// Behind a ClusterIP the controller keeps its connections, so a pod that turns unready or silent keeps its traffic.
+// With the switch off, the controller sees pods again and does what it does without nearhop. Only the leader knows a
+// Service's condition, so it writes the cause into the mark. The webhook and the commands leave that as it is stored.
+import { identityOf } from "../objects/objects.js";
+import { cappableKeysOf } from "../topology/load-cap/max-load.js";
+import { gainlessnessOf, overloadOf } from "./balance.js";
+import type { Suspension } from "./mark.js";
+import type { Reason } from "./reasons.js";
+import type { KnownRoute, PlanOptions, ServiceCondition } from "./resolve.js";
+import { storedSwitchOf } from "./switch-target.js";
+
+export interface Hold {
+  cause: Suspension;
+  route: KnownRoute;
+  reason: Reason;
+}
+
+const CAUSES: Record<Suspension, string> = {
+  unready: "a pod that was serving turned unready",
+  silent: "a near pod stopped answering",
+  layout: "it did not pay with the pods where they were",
+};
+const WELL: ServiceCondition = { isChanging: false };
+
+/** A mesh may need the ClusterIP, and without it requests would leave what strict keys or `Local` allow. */
+export function needsSwitchAlways({ policy, service }: KnownRoute): boolean {
+  return policy.policy === "always" || typeof cappableKeysOf(service.desired) === "string";
+}
+
+/** `gaining` are those of the group's routes for whose sake it would be switched. */
+export function holdOn(group: KnownRoute[], gaining: KnownRoute[], options: PlanOptions): Hold | undefined {
+  const states = group.map((route) => ({
+    route,
+    stored: storedSwitchOf(route, options),
+    condition: options.hasServer ? options.conditionOf?.(route.service.live) : WELL,
+  }));
+  const isSettled = states.every(({ condition }) => condition?.isChanging === false);
+  const ailing = states.flatMap(({ route, condition }) =>
+    condition?.ailment ? { route, ...condition.ailment } : [],
+  );
+  const ailment = ailing.find(({ cause }) => cause === "silent") ?? ailing[0];
+  if (ailment) return suspended(ailment.route, ailment.cause, ailment.message);
+
+  // A Service that is starting up has one pod for a moment, and a switch that gains nothing can wait.
+  const isKept = !isSettled && states.some(({ stored }) => stored === "on");
+  const layout = layoutHoldOn(gaining, isKept);
+  if (layout) return layout;
+  for (const { route, stored, condition } of states) {
+    if (stored === undefined || stored === "on") continue;
+    if (stored === "layout" ? !isSettled : !condition) return suspended(route, stored);
+  }
+  return undefined;
+}
+
+function layoutHoldOn(gaining: KnownRoute[], toleratesNoGain: boolean): Hold | undefined {
+  for (const route of gaining) {
+    const reason = overloadOf(route);
+    if (reason) return { cause: "layout", route, reason };
+  }
+  // The switch also mends a controller's own routing where that falls short.
+  const whyNoGain = (route: KnownRoute): Reason | undefined =>
+    typeof route.native === "object" ? undefined : gainlessnessOf(route);
+  const [route] = gaining;
+  const reason = route && !toleratesNoGain && gaining.every(whyNoGain) && whyNoGain(route);
+  return reason ? { cause: "layout", route, reason } : undefined;
+}
+
+function suspended(route: KnownRoute, cause: Suspension, why = CAUSES[cause]): Hold {
+  const message = `The switch is off until ${identityOf(route.service.live)} has been well for a while: ${why}.`;
+  return { cause, route, reason: { code: "switch-suspended", message } };
+}
