@@ -75,10 +75,10 @@ test("the chart agrees with the code on the version, the switches and the sideca
 
 test.each([
   ["resources.requests.cpu=40m", "40m", "40m"],
-  ["resources.limits.cpu=50m", "25m", "25m"],
-  ["resources.limits.memory=1Gi", "25m", "100m"],
-  ["proxyResources.requests.cpu=25m", "25m", "25m"],
-  ["proxyResources.requests.cpu=500m", "25m", "500m"],
+  ["resources.limits.cpu=150m", "75m", "75m"],
+  ["resources.limits.memory=1Gi", "75m", "200m"],
+  ["proxyResources.requests.cpu=75m", "75m", "75m"],
+  ["proxyResources.requests.cpu=500m", "75m", "500m"],
 ])(
   "with sidecar.%s the filter asks for %s of CPU, and the proxy for %s",
   async (value, forFilter, forProxy) => {
@@ -98,7 +98,7 @@ test("on the host network a rollout frees the port first, and cluster names stil
   });
 });
 
-test("the server may watch every kind that the code knows, but Nodes", async () => {
+test("the server may watch every kind that the code knows", async () => {
   const text = await render(SIDECARS);
   const { rules: limits = [] } = find<V1ClusterRole>(text, "ClusterRole", "nearhop-limits");
   const rules = [...rulesIn(text), ...limits].filter(({ verbs }) => verbs.includes("watch"));
@@ -110,7 +110,7 @@ test("the server may watch every kind that the code knows, but Nodes", async () 
           apiGroups?.includes(apiVersion.replace(/\/?v\w+$/, "")) && resources?.includes(plural),
       ),
   );
-  expect(unwatched.map(({ plural }) => plural)).toEqual(["nodes"]);
+  expect(unwatched.map(({ plural }) => plural)).toEqual([]);
 });
 
 test("values reach the server as arguments, with one for each account", async () => {

@@ -80,6 +80,7 @@ describe("under an account that can only read, and not Secrets", () => {
         rules: [
           read("", "configmaps", "namespaces", "nodes", "pods", "services"),
           read("apps", "daemonsets", "deployments", "statefulsets"),
+          read("autoscaling", "horizontalpodautoscalers"),
           read("coordination.k8s.io", "leases"),
           read("discovery.k8s.io", "endpointslices"),
           read("networking.k8s.io", "ingresses", "ingressclasses"),

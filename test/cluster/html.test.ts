@@ -126,7 +126,7 @@ describe("the page for forty routes", () => {
 
     await page.getByLabel("Filter by text").fill("shop/");
     await page.getByLabel("Filter by verdict").selectOption("unsafe");
-    expect(await names()).toEqual(["shop/cart"]);
+    expect(await names()).toEqual(["shop/recommendations", "shop/cart"]);
 
     await page.getByLabel("Filter by text").clear();
     await page.getByLabel("Filter by verdict").selectOption("All verdicts");

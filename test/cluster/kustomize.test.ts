@@ -201,7 +201,10 @@ test("--with-cluster forecasts a pull request as audit judges it once it is appl
     await cluster.api.applyAll([...app, live.backend("DaemonSet", "default/web")]);
     await live.startTraefik(cluster, { node: "n1" });
     await live.readyPods(cluster, "default/web", 4);
-    const asking = live.service("default/web", { trafficDistribution: "PreferClose" });
+    const asking = live.service("default/web", {
+      trafficDistribution: "PreferClose",
+      annotations: { "nearhop.dev/accept": "overload" },
+    });
     const { cwd } = repository({ "base/app.yaml": yaml(asking) });
     const routes = async (...args: string[]) => {
       const { stdout } = await live.runNearhop(cluster, ["audit", "-o", "json", ...args]);

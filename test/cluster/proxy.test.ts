@@ -271,7 +271,7 @@ describe("other workloads", () => {
 test("revert lists the workload and makes the sidecar stand aside, until resume", async () => {
   const { code, stdout } = await runNearhop(cluster, ["revert"]);
   expect(code).toBe(0);
-  expect(stdout).toMatch(/^Deployment ingress\/traefik: .*nearhop\.dev\/sidecar.*restart/m);
+  expect(stdout).toMatch(/^Deployment ingress\/traefik: .*rollout restart deployment\/traefik$/m);
   await eventually(async () => expect(await servedBy("web.test")).toBe("controller"));
 
   expect((await runNearhop(cluster, ["resume"])).code).toBe(0);

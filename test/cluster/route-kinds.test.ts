@@ -270,7 +270,11 @@ test("policies and ListenerSets are read, and an account without the right to th
 
   expect(reasons?.[0]?.message).toContain("routingType: Service on EnvoyProxy shop/envoy");
   expect(code).not.toBe(1);
-  expect(stderr.match(/(?<=without any )\w+/g)).toEqual(["XListenerSet", "TraefikService"]);
+  expect(stderr.match(/(?<=without any )\w+/g)).toEqual([
+    "XListenerSet",
+    "TraefikService",
+    "HorizontalPodAutoscaler",
+  ]);
 });
 
 test("--prometheus finds the bytes of an HTTPRoute, an IngressRoute and a TraefikService", async () => {

@@ -29,6 +29,7 @@ import {
   type LoadOptions,
 } from "./harness/index.js";
 import { NEARHOP_MAIN } from "./harness/paths.js";
+import { statusOf } from "./harness/status.js";
 
 const VERSION = readVersion();
 const OLD = { commit: "2ab48cd", version: "0.1.0" };
@@ -124,9 +125,19 @@ async function shell(command: string): Promise<string> {
   return stdout;
 }
 
+/** The server has changed its image, and the sidecar has not. */
+async function expectRestartAsked(): Promise<void> {
+  const { code, faults } = await statusOf(cluster);
+  expect({ code, failed: Object.keys(faults) }).toEqual({
+    code: 2,
+    failed: expect.arrayContaining([`sidecar/Deployment/${FILTERED}`]),
+  });
+}
+
 async function follow(commands: string[]): Promise<void> {
   expect(commands.at(-1)).toBe("nearhop status");
   for (const command of commands) {
+    if (command.includes("rollout restart")) await expectRestartAsked();
     // A reader is slower than a new sidecar's first read of the cluster.
     await (command === "nearhop status" ? eventually(() => shell(command)) : shell(command));
   }
