@@ -3,11 +3,12 @@ import { selectControllers } from "./rig/selection.js";
 import { hazardScenario } from "./scenarios/hazards.js";
 import { ingressNginxScenario } from "./scenarios/ingress-nginx.js";
 import { loadCapScenario } from "./scenarios/load-cap.js";
+import { raisedRateScenario } from "./scenarios/raised-rate.js";
 import { strictKeysScenario } from "./scenarios/strict-keys.js";
 import { switchingScenario } from "./scenarios/switching.js";
 import { filterScenario } from "./scenarios/with-filter.js";
 import { proxyScenario } from "./scenarios/with-proxy.js";
-import { checkRemedyScenario, remedyScenario, switchScenario } from "./scenarios/with-switch.js";
+import { checkRemedyScenario, switchScenario } from "./scenarios/with-switch.js";
 
 const { NEARHOP_CONTROLLERS = "", NEARHOP_CONTROLLERS_FROM, NEARHOP_LOAD_CAP } = process.env;
 
@@ -25,12 +26,12 @@ for (const selected of selectControllers(
     if (own) {
       describe("with the switch", () => switchScenario(rig, own));
       describe("with a hazard", () => hazardScenario(rig, own));
-      describe("with a remedy", () => remedyScenario(rig, own));
       const { checkRemedy } = own;
       if (checkRemedy) describe("without checks", () => checkRemedyScenario(rig, checkRemedy));
     }
     if (id === "ingress-nginx") describe("with its own features", () => ingressNginxScenario(rig));
     describe("with the filter", () => filterScenario(rig));
+    if (id === "ingress-nginx") describe("at its raised rate", () => raisedRateScenario(rig));
     if (isProxied) describe("with the proxy", () => proxyScenario(rig));
     describe("with strict keys", () => strictKeysScenario(rig));
     // It takes minutes, and test/cluster/load-cap.test.ts has its core.

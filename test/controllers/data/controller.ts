@@ -23,12 +23,6 @@ export interface HazardCase extends Extras {
   switched: Outcome;
 }
 
-/** Something that the user sets and nearhop only advises. */
-export interface Remedy extends Extras {
-  /** Chart values, or for Traefik arguments. */
-  settings?: string[];
-}
-
 export interface Chart {
   /** The release's name, which its service account also gets. */
   release: string;
@@ -61,8 +55,8 @@ export interface ControllerData {
   switch?: {
     on: "Ingress" | "Service";
     key: string;
-    /** Against pooled connections. Audit advises the first. */
-    remedies: (Remedy & { breaksWebSockets?: boolean })[];
+    /** What makes it speak HTTP/2 to the backend, and the chart values that this needs. */
+    http2: Extras & { hasTls?: boolean; settings?: string[] };
     /** Whether it retries or checks pods by default, which the switch ends. */
     checksPods: boolean;
     /** Against checking the ClusterIP as if it were a pod. */
@@ -75,8 +69,8 @@ export interface ControllerData {
     /** Whether a value that is neither true nor false drops the route. */
     isStrict?: boolean;
   };
-  /** What audit asks for beside the filter. */
-  filterSettings?: string[];
+  /** The argument that injection adds beside the filter. */
+  filterSetting?: string;
   /** Whether to run the `proxy` sidecar in front of it. */
   isProxied?: boolean;
 }

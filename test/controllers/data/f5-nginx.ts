@@ -23,7 +23,12 @@ export const f5Nginx: ControllerData = {
   switch: {
     on: "Ingress",
     key: "nginx.org/use-cluster-ip",
-    remedies: [annotated("proxy-set-headers", "Connection: close")],
+    http2: {
+      ...annotated("grpc-services", "$SERVICE"),
+      hasTls: true,
+      // Helm would make a boolean of "true".
+      settings: ["controller.config.entries.http2=t"],
+    },
     checksPods: true,
     isStrict: true,
     hazards: [

@@ -24,7 +24,7 @@ export const haproxyIngress: ControllerData = {
   switch: {
     on: "Ingress",
     key: "ingress.kubernetes.io/service-upstream",
-    remedies: [annotated("config-backend", "option http-server-close")],
+    http2: annotated("backend-protocol", "h2"),
     checkRemedy: annotated("health-check-interval", ""),
     checksPods: true,
     sharesUpstreams: true,
@@ -51,5 +51,5 @@ export const haproxyIngress: ControllerData = {
       },
     ],
   },
-  filterSettings: ["controller.extraArgs.rate-limit-update=1"],
+  filterSetting: "--rate-limit-update=1",
 };

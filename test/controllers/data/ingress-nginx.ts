@@ -34,10 +34,7 @@ export const ingressNginx: ControllerData = {
   switch: {
     on: "Ingress",
     key: "nginx.ingress.kubernetes.io/service-upstream",
-    remedies: [
-      { settings: ["controller.config.upstream-keepalive-time=2s"] },
-      { ...annotated("connection-proxy-header", "close"), breaksWebSockets: true },
-    ],
+    http2: annotated("backend-protocol", "GRPC"),
     checksPods: true,
     sharesUpstreams: true,
     hazards: [
@@ -67,5 +64,5 @@ export const ingressNginx: ControllerData = {
       },
     ],
   },
-  filterSettings: ["controller.extraArgs.sync-rate-limit=10"],
+  filterSetting: "--sync-rate-limit=10",
 };

@@ -20,7 +20,7 @@ export const traefik: ControllerData = {
   switch: {
     on: "Service",
     key: "traefik.ingress.kubernetes.io/service.nativelb",
-    remedies: [{ settings: ["--serversTransport.maxIdleConnsPerHost=-1"] }],
+    http2: annotated("serversscheme", "h2c"),
     checksPods: false,
     isStrict: true,
     hazardSettings: ["--providers.kubernetesingress.allowExternalNameServices"],
@@ -38,5 +38,5 @@ export const traefik: ControllerData = {
       },
     ],
   },
-  filterSettings: ["--providers.providersThrottleDuration=500ms"],
+  filterSetting: "--providers.providersThrottleDuration=500ms",
 };

@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { V1Pod } from "@kubernetes/client-node";
-import { helm } from "../../cluster/harness/helm.js";
+import { CHART, helm } from "../../cluster/harness/helm.js";
 import {
   eventually,
   isReady,
@@ -44,6 +44,7 @@ export class Installation {
   /** `namespace/name` of the service account. */
   readonly account: string;
   private setup?: Setup;
+  private listedFor: Setup["sidecar"];
   private restarts = 0;
 
   constructor(
@@ -90,10 +91,27 @@ export class Installation {
     const { data, folder } = this.selected;
     this.setup = undefined;
     await this.cluster.createNamespace(NAMESPACE);
+    await this.list(setup.sidecar);
     if (data.chart && folder) await this.applyChart(data.chart, folder, setup);
     else await this.applyTraefik(setup);
     await eventually(() => this.checkRolledOut(setup), ROLLOUT);
     this.setup = setup;
+  }
+
+  /** The filter takes one value of nearhop's chart, and nothing in the controller's. The proxy also takes a label. */
+  private async list(sidecar: Setup["sidecar"]): Promise<void> {
+    if (sidecar === this.listedFor) return;
+    const value = `--set=sidecar.${sidecar === "proxy" ? "serviceAccounts" : "inject"}={${this.account}}`;
+    await helm(this.cluster, [
+      "upgrade",
+      "nearhop",
+      CHART,
+      "--reset-values",
+      "--wait",
+      ...(sidecar ? [value] : []),
+    ]);
+    this.listedFor = sidecar;
+    this.restarts++;
   }
 
   private async applyChart(chart: Chart, folder: string, setup: Setup) {
@@ -105,7 +123,7 @@ export class Installation {
       ...(isDaemonSet ? [...chart.daemonSet, ...(chart.hostNetwork?.values ?? [])] : []),
       ...(replicas ? [entry(chart.podLabels, SPREAD, "zones")] : []),
       ...(isDaemonSet || replicas ? [] : [entry("controller.nodeSelector", "kubernetes.io/hostname", "n1")]),
-      ...(sidecar ? [entry(chart.podLabels, SIDECAR, sidecar)] : []),
+      ...(sidecar === "proxy" ? [entry(chart.podLabels, SIDECAR, sidecar)] : []),
       ...(sidecar === "proxy" ? [entry(chart.podAnnotations, FRONT, "*")] : []),
       entry(chart.podAnnotations, RESTART, `x${this.restarts}`),
       ...settings,
@@ -144,7 +162,7 @@ export class Installation {
         isThrottled: true,
         // Its chart sets the first too.
         args: ["--entrypoints.websecure.http.tls", ...settings],
-        labels: sidecar && { [SIDECAR]: sidecar },
+        labels: sidecar === "proxy" ? { [SIDECAR]: sidecar } : undefined,
         annotations: { [RESTART]: String(this.restarts), ...(sidecar === "proxy" && { [FRONT]: "*" }) },
       }),
     );

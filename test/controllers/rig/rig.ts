@@ -42,7 +42,7 @@ export class Rig {
     this.backends = new Backends(this.cluster);
     this.routes = new Routes(this.cluster, data, () => this.url());
     await this.backends.start();
-    await installChart(this.cluster, [`sidecar.serviceAccounts={${this.controller.account}}`]);
+    await installChart(this.cluster);
     await eventually(async () => {
       const { spec } = await this.cluster.api.create(keyedService(`${NAMESPACE}/dry`), { dryRun: true });
       expect(spec?.trafficDistribution).toBeDefined();

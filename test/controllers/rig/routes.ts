@@ -23,7 +23,11 @@ export interface RouteOptions extends Extras {
 }
 
 export const SAME_NODE = { spec: { trafficDistribution: "PreferSameNode" } } satisfies Extras;
-export const SAME_ZONE = { spec: { trafficDistribution: "PreferSameZone" } } satisfies Extras;
+/** The controller runs in a zone with half of the backends, which then take two even shares each. */
+export const SAME_ZONE = {
+  spec: { trafficDistribution: "PreferSameZone" },
+  onService: { "nearhop.dev/accept": "overload" },
+} satisfies Extras;
 
 // ingress-nginx's workers and kube-proxy each look for changes once a second.
 const POLL_MS = 1200;

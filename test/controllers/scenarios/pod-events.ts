@@ -18,6 +18,7 @@ import type { Rig } from "../rig/rig.js";
 import { failed, lastAfter, underLoad, type Observed, type Traffic } from "../rig/traffic.js";
 
 export const HOLD_SECONDS = 8;
+export const SILENT_SECONDS = 30;
 export const ROUNDS = Number(process.env.NEARHOP_ROUNDS ?? 2);
 // Each is used twice in a row, once after each kind of change.
 const GAPS_MS = [300, 50, 700];
@@ -30,18 +31,18 @@ export interface Pair {
 function record(
   rig: Rig,
   event: string,
-  column: Column | undefined,
+  column: Column,
   observed: Observed,
   measure: (samples: Observed["near"]) => number,
 ): Pair {
   const pair = { stock: measure(observed.stock), near: measure(observed.near) };
   rig.results.record(event, "stock", pair.stock);
-  if (column) rig.results.record(event, column, pair.near);
+  rig.results.record(event, column, pair.near);
   return pair;
 }
 
 /** The near pod fails its readiness probe but goes on answering, and later passes it again. */
-export async function unreadyAndBack(rig: Rig, column?: Column) {
+export async function unreadyAndBack(rig: Rig, column: Column) {
   const pod = await rig.backends.on("n1");
   const times = { unready: 0, back: 0 };
   let audit: Audit | undefined;
@@ -53,7 +54,17 @@ export async function unreadyAndBack(rig: Rig, column?: Column) {
     audit = await rig.audit();
     await setBackendReady(rig.cluster, pod.key, true);
     times.back = await readinessBecomes(rig, pod.key, true);
-    await sleep(HOLD_SECONDS * 1000);
+    if (column !== "switch") return traffic.landsOn("n1");
+    // A connection that was opened to the ClusterIP while the pod was unready may still lead to another.
+    await eventually(async () => expect(await rig.routes.isSwitched("near")).toBe(true), {
+      timeoutMs: 60_000,
+    });
+    rig.results.record(
+      "Ready again: the switch is back (s)",
+      column,
+      Math.round((Date.now() - times.back) / 1000),
+    );
+    await rig.routes.loaded();
   });
   const during = (since: number, samples: Observed["near"]) =>
     sentBetween(samples, since, since + HOLD_SECONDS * 1000);
@@ -65,11 +76,13 @@ export async function unreadyAndBack(rig: Rig, column?: Column) {
   );
   const returnSeconds = lastAfter(
     times.back,
-    during(times.back, observed.near).filter(({ node }) => node !== "n1"),
+    sentBetween(observed.near, times.back).filter(({ node }) => node !== "n1"),
   );
-  if (column) rig.results.record("Ready again: last request to another pod (s)", column, returnSeconds);
+  if (column !== "switch")
+    rig.results.record("Ready again: last request to another pod (s)", column, returnSeconds);
   expect(landedOn(observed.sticky)).toEqual(["n4"]);
   return {
+    since: times.unready,
     drainSeconds,
     returnSeconds,
     failed: failed(observed.near),
@@ -90,13 +103,13 @@ export async function silent(rig: Rig, column: Column) {
     await traffic.landsOn("n1");
     const undo = await dropPacketsTo(rig.cluster, pod.key);
     since = Date.now();
-    await sleep(HOLD_SECONDS * 1000);
+    await sleep(SILENT_SECONDS * 1000);
     await undo();
-    await traffic.landsOn("n1");
+    await backNear(traffic, column);
   });
   expect(landedOn(observed.sticky)).toEqual(["n4"]);
   return {
-    failed: record(rig, `Near pod silent for ${HOLD_SECONDS} s: failed`, column, observed, failed),
+    failed: record(rig, `Near pod silent for ${SILENT_SECONDS} s: failed`, column, observed, failed),
     outageSeconds: lastAfter(since, failures(observed.near)),
   };
 }
@@ -143,7 +156,7 @@ export async function rolled(rig: Rig, column: Column): Promise<Pair> {
   return record(rig, "Backends roll: failed", column, observed, failed);
 }
 
-/** With the switch, a connection that was opened while no near pod was ready stays far. */
+/** The server keeps its switch off for a while after each event. */
 function backNear(traffic: Traffic, column: Column): Promise<void> {
   return column === "switch" ? sleep(1000) : traffic.landsOn("n1");
 }

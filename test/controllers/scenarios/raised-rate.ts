@@ -67,7 +67,7 @@ export function raisedRateScenario(rig: Rig): void {
   };
 
   beforeAll(async () => {
-    await rig.reset({ sidecar: "filter", settings: ["controller.extraArgs.sync-rate-limit=10"] });
+    await rig.reset({ sidecar: "filter" });
     [pod = ""] = (await rig.controller.pods()).map(keyOf);
     const canary = { ...BY_HAND, host: hostOf("main"), onIngress: { [CANARY]: "true" } };
     await rig.routes.put({ main: BY_HAND, canary });

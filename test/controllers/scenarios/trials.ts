@@ -13,6 +13,7 @@ interface Trial {
 // Slow enough to overlap, so that a switched controller opens many connections, which kube-proxy spreads.
 const PARALLEL = { path: "/?delay=200", requests: 60, perSecond: 100 };
 const selecting = (labels: Record<string, string>) => ({
+  ...SAME_ZONE,
   spec: { ...SAME_ZONE.spec, selector: { app: "web", ...labels } },
 });
 

@@ -1,16 +1,17 @@
 // The filter: from the rollout that brings it to the one that takes it away.
 import { eventually, landedOn, sleep } from "../../cluster/harness/index.js";
+import { statusOf } from "../../cluster/harness/status.js";
 import type { Setup } from "../rig/installation.js";
 import type { Column } from "../rig/results.js";
 import type { Rig } from "../rig/rig.js";
 import { failed, PER_SECOND, trafficRoutes, underLoad } from "../rig/traffic.js";
-import { HOLD_SECONDS, replaced, rolled, silent, unreadyAndBack } from "./pod-events.js";
+import { replaced, rolled, silent, unreadyAndBack } from "./pod-events.js";
 
-// What the slowest controller takes to apply a change, with a second to spare.
-const APPLY_SECONDS = 5.5;
+// What the slowest controller takes to apply a change with its setting, with a second to spare.
+const APPLY_SECONDS = 3.5;
 
 export function filterScenario(rig: Rig): void {
-  const { switch: hasSwitch, filterSettings } = rig.data;
+  const { switch: hasSwitch, filterSetting } = rig.data;
   const sticky = hasSwitch ? "unsafe" : "needs-sidecar";
   const atRest = { stock: "no-topology", near: "honoured", sticky };
   const filtered: Setup = { sidecar: "filter" };
@@ -50,47 +51,46 @@ export function filterScenario(rig: Rig): void {
     await rig.expectAudited(atRest);
     const audit = await rig.audit();
     expect(audit.route("near").reasons.filter(({ action }) => action?.includes("filter"))).toEqual([]);
-    const asked = audit.action("near", "slow-updates");
-    expect(asked).toEqual(filterSettings && expect.stringContaining(filterSettings.join(" and ")));
+    expect(audit.route("near").codes).not.toContain("slow-updates");
+    const [pod] = await rig.controller.pods();
+    expect(pod?.metadata?.labels).not.toHaveProperty(["nearhop.dev/sidecar"]);
+    if (filterSetting) expect(pod?.spec?.containers[0]?.args).toContain(filterSetting);
+    expect((await statusOf(rig.cluster)).faults).toEqual({});
   });
 
-  /** `isTuned`: with whatever audit asks for. Without that, the figures are only recorded. */
-  const events = (setup: Setup, column: Column, isTuned: boolean) => {
+  describe("once it runs", () => {
     beforeAll(async () => {
-      await rig.controller.configure(setup);
+      await rig.controller.configure(filtered);
       await rig.routes.loaded();
     });
 
     test("an unready pod is drained, and gets its traffic back", async () => {
-      const { drainSeconds, returnSeconds, failed, audit, lastRequests } = await unreadyAndBack(rig, column);
+      const { drainSeconds, returnSeconds, failed, audit, lastRequests } = await unreadyAndBack(
+        rig,
+        "filter",
+      );
       expect(failed).toBe(0);
       expect(Math.max(drainSeconds.near, returnSeconds)).toBeLessThan(APPLY_SECONDS);
       audit.expectAgreement(rig.cluster, "near", "honoured", { n1: lastRequests });
-      expect(audit.route("near").codes.includes("slow-updates")).toBe(!isTuned);
     });
 
     test("a silent pod is left before its silence ends", async () => {
-      const { outageSeconds } = await silent(rig, column);
-      expect(outageSeconds).toBeLessThan(Math.min(APPLY_SECONDS, HOLD_SECONDS));
+      const { outageSeconds } = await silent(rig, "filter");
+      expect(outageSeconds).toBeLessThan(APPLY_SECONDS);
     });
 
     test.each([
       { event: "the near pod is replaced just after another change", run: replaced },
       { event: "the backends roll", run: rolled },
-    ])(`$event${isTuned ? ", and no more requests fail than with stock" : ""}`, async ({ run }) => {
-      const { near, stock } = await run(rig, column);
-      if (isTuned) expect(near).toBeLessThanOrEqual(stock);
+    ])("$event, and no more requests fail than with stock", async ({ run }) => {
+      const { near, stock } = await run(rig, "filter");
+      expect(near).toBeLessThanOrEqual(stock);
       await rig.expectAudited(atRest);
     });
-  };
-
-  describe("with default settings", () => events(filtered, "filter", !filterSettings));
-  if (filterSettings)
-    describe(`with ${filterSettings.join()}`, () =>
-      events({ ...filtered, settings: filterSettings }, "filter and setting", true));
+  });
 
   test("the controller loses it under load, and the route is as before", async () => {
-    await rig.controller.configure(filterSettings ? { ...filtered, settings: filterSettings } : filtered);
+    await rig.controller.configure(filtered);
     const change = () => rig.controller.configure({});
     expectLikeRestart(
       await rollOut("Controller loses the filter: failed", "filter", change, Boolean(hasSwitch)),

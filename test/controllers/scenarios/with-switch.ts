@@ -1,103 +1,104 @@
-// The switch's price, and each remedy for it.
-import { dropPacketsTo, eventually, failures, load, sleep } from "../../cluster/harness/index.js";
-import type { ControllerData, Remedy } from "../data/controller.js";
+// The switch as the server guards it, beside a stock route.
+import { dropPacketsTo, failures, load, sentBetween, sleep, startLoad } from "../../cluster/harness/index.js";
+import { HTTP2_PORT, type ControllerData, type Extras } from "../data/controller.js";
+import { NAMESPACE } from "../rig/backends.js";
 import type { Rig } from "../rig/rig.js";
 import { hostOf, merged, SAME_NODE } from "../rig/routes.js";
-import { PER_SECOND, trafficRoutes } from "../rig/traffic.js";
+import { lastAfter, PER_SECOND, trafficRoutes } from "../rig/traffic.js";
 import { HOLD_SECONDS, replaced, rolled, silent, unreadyAndBack } from "./pod-events.js";
 
 type Switch = NonNullable<ControllerData["switch"]>;
 
 const OTHERS = { stock: "no-topology", sticky: "unsafe" };
-// A request can be sent on a pooled connection just as its pod closes it.
-const CLOSING_RACE = 3;
-// Longer than any remedy lets a pooled connection live.
-const WEBSOCKET_MS = 4000;
+const DRAIN_MARGIN_SECONDS = 3;
+const SILENCE_MARGIN_SECONDS = 5;
+// Past the moment at which the switch is put back.
+const WEBSOCKET_MS = (HOLD_SECONDS + 25) * 1000;
 // Three checks, each 2 s after the last one timed out.
 const MARKED_DOWN_MS = 16_000;
 
-export function switchScenario(rig: Rig, { checksPods }: Switch): void {
+export function switchScenario(rig: Rig, { http2: { settings, ...http2 }, on }: Switch): void {
+  const overHttp2 = merged(http2, { spec: HTTP2_PORT });
+  const routes = {
+    ...trafficRoutes(rig),
+    "stock-h2": overHttp2,
+    "near-h2": merged(overHttp2, SAME_NODE, {
+      onService: { "nearhop.dev/accept": "long-lived-connections" },
+    }),
+  };
+
   // New Services have new ClusterIPs, so no test inherits another's pooled connections.
   beforeEach(async () => {
-    await rig.reset();
-    await rig.routes.put(trafficRoutes(rig));
+    await rig.reset(settings ? { settings } : {});
+    await rig.routes.put(routes);
     await rig.expectAudited({ near: "honoured" });
   });
 
-  test("an unready pod keeps its traffic, which audit gives as a cost", async () => {
+  test("an unready pod loses its traffic about when stock's does, over HTTP/2 too, and no WebSocket is cut", async () => {
     await rig.expectAudited(OTHERS);
-    const { drainSeconds, failed, audit } = await unreadyAndBack(rig, "switch");
+    expect(await rig.routes.isSwitched("near-h2")).toBe(true);
+    const entry = await rig.controller.entry();
+    const url = http2.hasTls ? entry.tls : entry.http;
+    const calls = ["stock-h2", "near-h2"].map((name) =>
+      startLoad({ url, host: hostOf(name), perSecond: 20, resends: true, durationMs: 600_000 }),
+    );
+    const held = load({ url: entry.webSocket, host: hostOf("near-ws"), requests: 1, holdMs: WEBSOCKET_MS });
+    const { since, drainSeconds, failed, audit } = await unreadyAndBack(rig, "switch").finally(() =>
+      Promise.all(calls.map((each) => each.stop())),
+    );
+    const [stock = NaN, near = NaN] = calls.map(({ samples }) =>
+      lastAfter(
+        since,
+        sentBetween(samples, since, since + HOLD_SECONDS * 1000).filter(({ node }) => node === "n1"),
+      ),
+    );
+    rig.results.record("Near pod unready: its last HTTP/2 call (s)", "stock", stock);
+    rig.results.record("Near pod unready: its last HTTP/2 call (s)", "switch", near);
+
     expect(failed).toBe(0);
-    expect(drainSeconds.stock).toBeLessThan(HOLD_SECONDS - 2);
-    expect(drainSeconds.near).toBeGreaterThan(HOLD_SECONDS - 1);
-    expect(audit.action("near", "pooled-connections")).toBeDefined();
+    expect(calls.flatMap(({ samples }) => failures(samples))).toEqual([]);
+    expect(drainSeconds.near).toBeLessThanOrEqual(drainSeconds.stock + DRAIN_MARGIN_SECONDS);
+    expect(near).toBeLessThanOrEqual(stock + DRAIN_MARGIN_SECONDS);
+    expect(failures(await held)).toEqual([]);
+    expect(audit.route("near").codes).toContain("switch-suspended");
+    const events = (await rig.cluster.api.list("Event", NAMESPACE)).filter(
+      ({ involvedObject: { kind, name } }) => kind === on && name === "near",
+    );
+    expect(events.map(({ reason }) => reason)).toEqual(
+      expect.arrayContaining(["SwitchSuspended", "SwitchRestored"]),
+    );
+    expect((await rig.audit()).route("near").verdict).toBe("honoured");
   });
 
-  test("the backends roll", async () => {
-    const { near, stock } = await rolled(rig, "switch");
-    expect(near).toBeLessThanOrEqual(stock + CLOSING_RACE);
-    await rig.expectAudited(OTHERS);
-  });
-
-  test("a silent pod fails nearly every request, which audit gives as a cost", async () => {
+  test("a silent pod fails at most 5 s of requests more than stock", async () => {
     const { failed } = await silent(rig, "switch");
-    expect(failed.near).toBeGreaterThan(PER_SECOND * (HOLD_SECONDS - 3));
-    const { codes } = (await rig.audit()).route("near");
-    expect(codes).toContain("single-near-pod");
-    expect(codes.includes("lost-health-checks")).toBe(checksPods);
+    expect(failed.near).toBeLessThanOrEqual(failed.stock + PER_SECOND * SILENCE_MARGIN_SECONDS);
   });
 
-  test("the near pod is replaced just after another change", async () => {
-    const { near, stock } = await replaced(rig, "switch");
-    expect(near).toBeLessThanOrEqual(stock + CLOSING_RACE);
+  test.each([
+    { event: "the backends roll", run: rolled },
+    { event: "the near pod is replaced just after another change", run: replaced },
+  ])("$event, and about as many requests fail as with stock", async ({ run }) => {
+    const { near, stock } = await run(rig, "switch");
+    // With the switch off, both routes race the controller's own delay, and meet the pod that has gone by chance.
+    expect(near).toBeLessThanOrEqual(stock + PER_SECOND / 5);
     await rig.expectAudited(OTHERS);
   });
 }
 
-export function remedyScenario(rig: Rig, { remedies }: Switch): void {
-  const cases = remedies.map((remedy, index) => ({ remedy, isAdvised: index === 0, words: wordsOf(remedy) }));
+/** Under the policy `always` the switch stays on, and the controller checks the ClusterIP as if it were a pod. */
+export function checkRemedyScenario(rig: Rig, remedy: Extras): void {
+  const words = Object.entries(remedy.onIngress ?? {})
+    .map(([key, value]) => `${key}: "${value}"`)
+    .join();
 
-  test.each(cases)(
-    "$words drains an unready pod, and ends audit's warning",
-    async ({ remedy, isAdvised, words }) => {
-      const { settings, breaksWebSockets, ...extras } = remedy;
-      const plain = trafficRoutes(rig);
-      await rig.reset();
-      await rig.routes.write(plain);
-      const before = await eventually(async () => {
-        const audit = await rig.audit();
-        expect(audit.route("near").verdict).toBe("honoured");
-        return audit;
-      });
-      if (isAdvised) expect(before.action("near", "pooled-connections")).toContain(words);
-
-      await rig.controller.configure(settings ? { settings } : {});
-      await rig.routes.put(trafficRoutes(rig, extras));
-      const { webSocket: url } = await rig.controller.entry();
-      const held = await load({ url, host: hostOf("near-ws"), requests: 1, holdMs: WEBSOCKET_MS });
-      expect(failures(held)).toHaveLength(breaksWebSockets ? 1 : 0);
-      if (breaksWebSockets) await rig.routes.put({ "near-ws": plain["near-ws"] ?? {} });
-
-      const unready = await unreadyAndBack(rig, isAdvised ? "switch and remedy" : undefined);
-      expect(unready.failed).toBe(0);
-      unready.audit.expectAgreement(rig.cluster, "near", "honoured", { n1: unready.lastRequests });
-      await rig.expectAudited({ near: "honoured" });
-      expect(unready.audit.route("near").codes).not.toContain("pooled-connections");
-      if (!isAdvised) return;
-
-      const { failed } = await silent(rig, "switch and remedy");
-      expect(failed.near).toBeGreaterThan(PER_SECOND * (HOLD_SECONDS - 3));
-    },
-  );
-}
-
-export function checkRemedyScenario(rig: Rig, remedy: Remedy): void {
-  test(`${wordsOf(remedy)} brings the route back as soon as a silent pod is`, async () => {
+  test(`${words} brings the route back as soon as a silent pod is`, async () => {
+    const always = merged(SAME_NODE, { onService: { "nearhop.dev/policy": "always" } });
     await rig.reset();
-    await rig.routes.put({ checked: SAME_NODE, unchecked: merged(SAME_NODE, remedy) });
+    await rig.routes.put({ checked: always, unchecked: merged(always, remedy) });
     const audit = await rig.audit();
-    expect(audit.action("checked", "lost-health-checks")).toContain(wordsOf(remedy));
-    expect(audit.action("unchecked", "lost-health-checks")).not.toContain(wordsOf(remedy));
+    expect(audit.action("checked", "lost-health-checks")).toContain(words);
+    expect(audit.action("unchecked", "lost-health-checks")).not.toContain(words);
 
     const undo = await dropPacketsTo(rig.cluster, (await rig.backends.on("n1")).key);
     await sleep(MARKED_DOWN_MS);
@@ -106,11 +107,4 @@ export function checkRemedyScenario(rig: Rig, remedy: Remedy): void {
     expect(checked.map(({ status }) => status)).toContain(503);
     expect(failures(unchecked)).toEqual([]);
   });
-}
-
-/** As audit spells it. */
-function wordsOf({ settings = [], onIngress = {} }: Remedy): string {
-  return [...settings, ...Object.entries(onIngress).map(([key, value]) => `${key}: "${value}"`)].join(
-    " and ",
-  );
 }
