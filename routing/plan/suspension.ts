@@ -42,16 +42,16 @@ export function holdOn(group: KnownRoute[], gaining: KnownRoute[], options: Plan
   );
   const ailment = ailing.find(({ cause }) => cause === "silent") ?? ailing[0];
   if (ailment) return suspended(ailment.route, ailment.cause, ailment.message);
+  // Before the layout, which an unready pod changes too.
+  for (const { route, stored, condition } of states)
+    if (!condition && (stored === "unready" || stored === "silent")) return suspended(route, stored);
 
   // A Service that is starting up has one pod for a moment, and a switch that gains nothing can wait.
   const isKept = !isSettled && states.some(({ stored }) => stored === "on");
   const layout = layoutHoldOn(gaining, isKept);
   if (layout) return layout;
-  for (const { route, stored, condition } of states) {
-    if (stored === undefined || stored === "on") continue;
-    if (stored === "layout" ? !isSettled : !condition) return suspended(route, stored);
-  }
-  return undefined;
+  const waiting = isSettled ? undefined : states.find(({ stored }) => stored === "layout");
+  return waiting && suspended(waiting.route, "layout");
 }
 
 function layoutHoldOn(gaining: KnownRoute[], toleratesNoGain: boolean): Hold | undefined {

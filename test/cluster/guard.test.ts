@@ -78,7 +78,7 @@ test("an unready and a silent pod cost the switch, through a new leader and an a
     return current;
   });
   const applied = await cluster.api.apply(localService("shop/unready", { app: "unready" }));
-  expect(applied.metadata.resourceVersion).toBe(stored.metadata?.resourceVersion);
+  expect(applied.metadata).toEqual(stored.metadata);
 
   // Longer than a new leader waits for a Service that it finds well.
   await nearhop.restart();

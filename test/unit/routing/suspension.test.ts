@@ -100,6 +100,10 @@ describe("by the Service's condition", () => {
     expect(summaryOf(off, OLD)).toBe("unsafe switch-suspended");
   });
 
+  test.each([[[1]], [[1, 1, 4]]])("they keep its cause where the pods that are left lie as %j", (counts) => {
+    expect(planOf(withPods(off, counts), OLD).edits).toEqual([]);
+  });
+
   test("the leader puts it back as it was, though the route is older than the install", () => {
     expect(applied(off, leader(WELL))).toEqual(on);
   });
