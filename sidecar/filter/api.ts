@@ -4,14 +4,14 @@ import { isOwnToken } from "./lists.js";
 import type { Passthrough } from "./passthrough.js";
 import { isTrue, parseReadRequest, type ReadRequest } from "./read-request.js";
 import { Relay, type RelayParts } from "./relay.js";
-import type { Repeater, Source } from "./repeater.js";
+import type { Repeater, ApiReader } from "./repeater.js";
 import type { Tap } from "./tap.js";
 import { JSON_TYPE, sendStatus } from "./status.js";
 import { isOwnVersion } from "./versions.js";
 import { GONE } from "./watch-stream.js";
 
 /** The part that holds the cache, as the listener sees it. */
-export interface Filtering extends Source {
+export interface Filtering extends ApiReader {
   readonly isServing: boolean;
   onServing(listener: () => void): void;
   /** Resolves to false, with the response untouched, if it gave no answer. */

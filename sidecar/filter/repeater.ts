@@ -23,10 +23,10 @@ import { RepeatingWatch } from "./repeating-watch.js";
 import { overhear, type Tap } from "./tap.js";
 
 /** The API server, or the filtering process. */
-export type Source = Pick<ApiClient, "get">;
+export type ApiReader = Pick<ApiClient, "get">;
 
 export interface RepeaterParts {
-  client: Source;
+  client: ApiReader;
   ledger: Pick<Ledger, "note">;
   log: Logger;
 }
@@ -60,7 +60,7 @@ export class Repeater {
   constructor(private readonly parts: RepeaterParts) {}
 
   /** For an informer's watch of slices, which `source` answers. */
-  tapSlices(read: ReadRequest, source: Source): Tap | undefined {
+  tapSlices(read: ReadRequest, source: ApiReader): Tap | undefined {
     const { kind, verb, query } = read;
     if (kind !== "EndpointSlice" || verb !== "watch" || !isTrue(query.get("allowWatchBookmarks"))) return;
     return (response) => {
@@ -139,7 +139,7 @@ export class Repeater {
 
   /** Empty after a failure, which the next repeat makes up for. */
   private async list(
-    source: Source,
+    source: ApiReader,
     kind: "EndpointSlice" | "Ingress",
     namespace: string | undefined,
     query: Record<string, string>,

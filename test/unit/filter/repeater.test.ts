@@ -4,7 +4,7 @@ import { afterEach, beforeEach, describe, expect, jest, test } from "@jest/globa
 import { pino } from "pino";
 import type { EndpointSlice, KubeObject } from "../../../routing/index.js";
 import { parseReadRequest } from "../../../sidecar/filter/read-request.js";
-import { Repeater, type Source } from "../../../sidecar/filter/repeater.js";
+import { Repeater, type ApiReader } from "../../../sidecar/filter/repeater.js";
 import { isOwnVersion, isResumable } from "../../../sidecar/filter/versions.js";
 import { ingress, service, slice } from "../support/objects.js";
 import type { WireEvent } from "../support/upstream.js";
@@ -32,7 +32,7 @@ function watching(stored: KubeObject[] = [], url = `${SLICES}?${INFORMER}`) {
   const get = jest.fn(async (path: string) => ({
     items: stored.filter(({ kind }) => (kind === "Ingress") === path.endsWith("ingresses")),
   }));
-  const source = { get } as Source;
+  const source = { get } as ApiReader;
   const noted: string[] = [];
   const ledger = { note: ({ metadata }: KubeObject) => void noted.push(metadata.name) };
   const repeater = new Repeater({ client: source, ledger, log: pino({ enabled: false }) });
@@ -197,7 +197,7 @@ test("a new watch, which may follow a list, gets repeats of a Service that is st
 
 test("only an informer's watches are read", () => {
   const { repeater } = watching();
-  const source = {} as Source;
+  const source = {} as ApiReader;
   const ofSlices = [SLICES, `${SLICES}?watch=true`, `/api/v1/endpoints?${INFORMER}`].map((url) =>
     repeater.tapSlices(parseReadRequest(requestFor(url))!, source),
   );
