@@ -140,7 +140,11 @@ describe("the way out", () => {
     });
     nearhop = await startNearhop(cluster);
     await cluster.api.applyAll(objectsIn("shop"));
-    await eventually(() => expectMarked(EDITED));
+    await eventually(async () => {
+      await expectMarked(EDITED);
+      // The second request of an edit gives its fields up.
+      expect(JSON.stringify(await contentOf("shop"))).not.toContain('"manager":"nearhop"');
+    });
   });
 
   const resumeAndSettle = async (marked: string[]) => {

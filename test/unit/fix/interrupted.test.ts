@@ -44,7 +44,7 @@ test("fix --apply, signalled during an edit, finishes that one and says so", asy
     ["a", "b", "c"].flatMap((name) => [ingress(`${name}/web`), service(`${name}/web`)]),
   );
   const fix = api.start("fix", "--apply");
-  api.refuse = (request) => void (request.startsWith("PATCH") && fix.signal("SIGINT"));
+  api.refuse = (request) => void (/^PATCH (?!.*dryRun)/.test(request) && fix.signal("SIGINT"));
 
   expect(await fix.finished).toMatchObject({
     code: 1,
