@@ -8,8 +8,9 @@ import { readThrough, withClient } from "./connection.js";
 import type { InputFlags } from "./flags.js";
 import type { Input } from "./input.js";
 import { warn, type Io } from "./io.js";
+import { listWhole, SERVER_SELECTOR } from "./status/install.js";
 
-/** A Namespace's topology keys apply only to routed Services, so where any has keys, the routes are read too. */
+/** A Namespace's topology keys apply only to routed Services, and only an install's sidecars keep a cap. With either, all is read. */
 export function readEndpointsInput(flags: InputFlags, io: Io): Promise<Input> {
   const { namespace } = flags;
   return withClient(flags, async (client) => {
@@ -18,10 +19,20 @@ export function readEndpointsInput(flags: InputFlags, io: Io): Promise<Input> {
       warn(io, `Assuming that no Namespace has ${TOPOLOGY_KEYS}. ${(error as Error).message}`);
       return [];
     });
-    if (namespaces.some((each) => annotationOf(each, TOPOLOGY_KEYS) !== undefined))
-      return readThrough(client, flags, io);
+    const hasKeys = namespaces.some((each) => annotationOf(each, TOPOLOGY_KEYS) !== undefined);
+    if (hasKeys || (await isInstalled(client))) return readThrough(client, flags, io);
     return readThrough(client, flags, io, { required: ["Service", "EndpointSlice", "Node"], namespace });
   });
+}
+
+async function isInstalled(client: ApiClient): Promise<boolean> {
+  const servers = await listWhole(client, RESOURCES.Deployment, { labelSelector: SERVER_SELECTOR }).catch(
+    (error: unknown) => {
+      if (hasStatus(error, 403, 404)) return [];
+      throw error;
+    },
+  );
+  return servers.length > 0;
 }
 
 async function readNamespaces(client: ApiClient, only: string | undefined): Promise<KubeObject[]> {

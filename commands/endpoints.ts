@@ -1,4 +1,12 @@
-import { listChoices, localityOf, objectKeyOf, withNamespaceKeys } from "../routing/index.js";
+import { toPlanOptions } from "../kube/install-settings.js";
+import {
+  listChoices,
+  localityOf,
+  objectKeyOf,
+  plan,
+  sidecarIn,
+  withNamespaceKeys,
+} from "../routing/index.js";
 import { hasFiles, readLocal, warnOfProblems, type Input } from "./input.js";
 import { printJson, warn, type CommandResult, type Io } from "./io.js";
 import type { InputFlags } from "./flags.js";
@@ -13,7 +21,9 @@ interface EndpointsFlags extends InputFlags {
 export async function endpoints(flags: EndpointsFlags, io: Io, [only]: string[]): Promise<CommandResult> {
   const named = only === undefined ? undefined : parseName(only, flags.namespace);
   if (hasFiles(flags)) warnOfUnusedCluster(flags, io);
-  const { cache, problems } = await (hasFiles(flags) ? readLocal(flags, io) : readCluster(flags, io));
+  const { cache, problems, settings } = await (hasFiles(flags)
+    ? readLocal(flags, io)
+    : readCluster(flags, io));
   warnOfProblems(io, problems);
   const services = named
     ? findNamed(cache.list("Service"), named, "Service")
@@ -27,7 +37,14 @@ export async function endpoints(flags: EndpointsFlags, io: Io, [only]: string[])
   );
   for (const message of new Set(notes.map((note) => note.message))) warn(io, message);
 
-  const choices = listChoices(cache, (namespace, name) => wanted.has(`${namespace}/${name}`), discovery);
+  const hasSidecars = [...cache.list("Pod")].some((pod) => sidecarIn(pod));
+  const routes = hasSidecars ? plan(cache, toPlanOptions(settings), undefined, discovery).routes : [];
+  const choices = listChoices(
+    cache,
+    (namespace, name) => wanted.has(`${namespace}/${name}`),
+    discovery,
+    routes,
+  );
   if (flags.output === "json") {
     printJson(io, { schemaVersion: 1, choices });
   } else if (choices.length > 0) {

@@ -1,5 +1,6 @@
 // The rules, as the rest of the program may use them. They are pure: objects in, verdicts and edits out.
 export { BYTE_COUNTERS, type ByteCounters } from "./controllers/byte-counters.js";
+export { requestCountersOf, type RequestCounters } from "./controllers/request-counters.js";
 export { argumentsOf, goBoolean } from "./controllers/flags.js";
 export { classNamesOf, isDefaultClass } from "./discovery/classes.js";
 export { ControllerDiscovery, DISCOVERY_KINDS } from "./discovery/controller-discovery.js";
@@ -79,15 +80,9 @@ export {
   workloadsIn,
   type WorkloadName,
 } from "./objects/workloads.js";
-export {
-  acceptsOverload,
-  askedChooser,
-  gainlessnessOf,
-  nearTiersOf,
-  OVERLOAD_FACTOR,
-} from "./plan/balance.js";
+export { acceptsOverload, askedChooser, gainlessnessOf, nearTiersOf } from "./plan/balance.js";
 export { listChoices } from "./plan/choices.js";
-export { cappedChooser, chooserFor } from "./plan/choosers.js";
+export { bindingCapOf, cappedChooser, chooserFor } from "./plan/choosers.js";
 export { couldGainFilter, poolingCost } from "./plan/costs.js";
 export type { ResolvedRoute } from "./plan/data-path.js";
 export { isAnnotated } from "./plan/decision.js";
@@ -120,7 +115,9 @@ export {
 } from "./plan/reasons.js";
 export type { KnownRoute, PlanOptions, Route, ServiceCondition } from "./plan/resolve.js";
 export { heirsOf, scopeAround, wholeCluster, type Scope } from "./plan/scope.js";
-export type { SidecarContext } from "./plan/sidecars/context.js";
+export { addressRulesIn, RestrictedHosts, WAY_OUT_OF_PROXY } from "./plan/sidecars/address-rules.js";
+export { sidecarCapOf } from "./plan/sidecars/cap.js";
+export { localityIn, type SidecarContext } from "./plan/sidecars/context.js";
 export {
   askedModeOf,
   eligibilityOf,
@@ -196,6 +193,7 @@ export {
   inPrimaryFamily,
   isHealthy,
   isReady,
+  labelsOf,
   type Chooser,
   type ClientNode,
   type ServiceEndpoint,
@@ -212,6 +210,6 @@ export {
   topologyKeysOf,
   type Distribution,
 } from "./topology/topology-keys.js";
-export { cappableKeysOf, loadCapOf, type LoadCap } from "./topology/load-cap/max-load.js";
+export { cappableKeysOf, loadCapOf, OVERLOAD_FACTOR, type LoadCap } from "./topology/load-cap/max-load.js";
 export { PeerFinder, type Peer } from "./topology/load-cap/peers.js";
 export { tiersUnder, type CappedSeat } from "./topology/load-cap/subsets.js";

@@ -6,18 +6,21 @@ import {
   selects,
   SERVICE_NAME_LABEL,
   type KnownObject,
-  type Peer,
   type Pod,
 } from "../routing/index.js";
+import type { Peers } from "./health/situation.js";
 
-// Each change of peers can cost every controller pod a reload, and a rollout makes two for each pod.
+// Each plan can cost every controller pod a reload, and a rollout changes the peers twice for each pod.
 export const PEER_SETTLING = { quietMs: 5_000, atMostMs: 30_000 };
+// Among many pods, the old plan stays near enough to the cap when one comes or goes.
+const HARMLESS_CHANGE = 0.1;
 
-/** The controller's pods, among which a load cap is planned. A change counts only once they have stopped changing. */
+/** The controller's pods, among which a load cap is planned. A change ends the plan at once, and a new one waits for quiet. */
 export class PeerTracker {
-  /** They include the sidecar's own pod. Undefined while that is not among them. */
-  current?: readonly Peer[];
+  current: Peers;
+  private latest: Peers;
   private readonly listeners: (() => void)[] = [];
+  private pending?: NodeJS.Immediate;
   private quiet?: NodeJS.Timeout;
   private deadline?: NodeJS.Timeout;
 
@@ -26,10 +29,7 @@ export class PeerTracker {
     private readonly pod: Pod | undefined,
   ) {
     cache.onChange((before, after) => {
-      if (!this.concerns(before) && !this.concerns(after)) return;
-      clearTimeout(this.quiet);
-      this.quiet = setTimeout(() => this.settle(), PEER_SETTLING.quietMs);
-      this.deadline ??= setTimeout(() => this.settle(), PEER_SETTLING.atMostMs);
+      if (this.concerns(before) || this.concerns(after)) this.pending ??= setImmediate(() => this.follow());
     });
   }
 
@@ -40,16 +40,38 @@ export class PeerTracker {
   /** Updates `current` now, without waiting for quiet. */
   settle(): void {
     this.stop();
-    const peers = this.pod && new PeerFinder(this.cache).peersOf(this.pod);
-    if (isDeepStrictEqual(peers, this.current)) return;
-    this.current = peers;
-    for (const listener of this.listeners) listener();
+    this.publish((this.latest = this.find()));
   }
 
   stop(): void {
+    clearImmediate(this.pending);
     clearTimeout(this.quiet);
     clearTimeout(this.deadline);
-    this.deadline = undefined;
+    this.pending = this.deadline = undefined;
+  }
+
+  private follow(): void {
+    const found = this.find();
+    this.pending = undefined;
+    if (isDeepStrictEqual(found, this.latest)) return;
+    this.latest = found;
+    clearTimeout(this.quiet);
+    this.quiet = setTimeout(() => this.settle(), PEER_SETTLING.quietMs);
+    this.deadline ??= setTimeout(() => this.settle(), PEER_SETTLING.atMostMs);
+    if (!isHarmless(this.current, found)) this.publish("changing");
+  }
+
+  /** A pod that is listed and not ready is starting or stopping. */
+  private find(): Peers {
+    const { pod } = this;
+    const finder = new PeerFinder(this.cache);
+    return pod && (finder.peersOf(pod) ?? (finder.isListed(pod) ? "changing" : undefined));
+  }
+
+  private publish(peers: Peers): void {
+    if (isDeepStrictEqual(peers, this.current)) return;
+    this.current = peers;
+    for (const listener of this.listeners) listener();
   }
 
   private concerns(object: KnownObject | undefined): boolean {
@@ -61,4 +83,11 @@ export class PeerTracker {
         : object;
     return service?.kind === "Service" && selects(service, pod);
   }
+}
+
+function isHarmless(planned: Peers, found: Peers): boolean {
+  if (typeof planned !== "object" || typeof found !== "object") return false;
+  const names = new Set(planned.map(({ pod }) => pod));
+  const stayed = found.filter(({ pod }) => names.has(pod)).length;
+  return planned.length + found.length - 2 * stayed <= planned.length * HARMLESS_CHANGE;
 }

@@ -24,6 +24,11 @@ const DEFAULTS = {
 
 export type ProbeSettings = typeof DEFAULTS;
 
+/** The port that a target was last reached from. Using it again, the node tracks one connection and not one for each probe. */
+interface ProbeOrigin {
+  port?: number;
+}
+
 interface Health {
   target: ProbeTarget;
   failures: number;
@@ -31,6 +36,7 @@ interface Health {
   upSince?: number;
   hasAnswered?: boolean;
   restRounds?: number;
+  origin: ProbeOrigin;
   isDown: boolean;
   isBusy: boolean;
 }
@@ -75,7 +81,10 @@ export class Prober {
     const targets = new Map<string, Health>();
     for (const target of this.wanted()) {
       const key = keyOfTarget(target);
-      targets.set(key, this.targets.get(key) ?? { target, failures: 0, isDown: false, isBusy: false });
+      targets.set(
+        key,
+        this.targets.get(key) ?? { target, failures: 0, origin: {}, isDown: false, isBusy: false },
+      );
     }
     this.targets = targets;
     const all = [...targets.values()].filter((health) => !rests(health));
@@ -88,7 +97,7 @@ export class Prober {
     const { accepts, timeoutMs, failuresToWiden, recoveryMs, maxRestRounds } = this.settings;
     if (health.isBusy) return;
     health.isBusy = true;
-    const isUp = await accepts(health.target, timeoutMs).catch(() => false);
+    const isUp = await accepts(health.target, timeoutMs, health.origin).catch(() => false);
     health.isBusy = false;
     if (this.targets.get(keyOfTarget(health.target)) !== health) return;
 
@@ -114,11 +123,16 @@ function rests(health: Health): boolean {
 }
 
 /** Rejects if the target is no address and port at all, which a hand-written slice allows. */
-function acceptsConnection({ address, port }: ProbeTarget, timeoutMs: number): Promise<boolean> {
+function acceptsConnection(
+  { address, port }: ProbeTarget,
+  timeoutMs: number,
+  origin: ProbeOrigin,
+): Promise<boolean> {
   return new Promise((resolve) => {
-    const socket = connect({ host: address, port });
+    const socket = connect({ host: address, port, localPort: origin.port });
     const finish = (isUp: boolean): void => {
       clearTimeout(deadline);
+      origin.port = isUp ? socket.localPort : undefined;
       // After a plain close, the node would track the connection for two more minutes.
       if (isUp && !socket.destroyed) socket.resetAndDestroy();
       else socket.destroy();

@@ -68,7 +68,11 @@ function whySettingIsUnset(placement: Placement): string[] {
 function eligibilityIn(cluster: ClusterState, pod: Pod): Eligibility {
   const { cache } = cluster;
   const facts = { view: cache, discovery: cache.discovery, ...installFactsOf(cluster) };
-  const eligibility = eligibilityOf(pod, { ...facts, isArriving: true });
+  const eligibility = eligibilityOf(pod, {
+    ...facts,
+    refusedSettings: cluster.planOptions.refusedSettings,
+    isArriving: true,
+  });
   const unread = PLAN_KINDS.limits.filter((kind) => !cluster.mayList(kind));
   if (eligibility.refusal || unread.length === 0) return eligibility;
   const message = `The server may not list ${unread.join("s or ")}s, so it cannot tell whether the sidecar would fit.`;

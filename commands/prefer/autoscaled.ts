@@ -21,9 +21,9 @@ const MAX_SIZES = 30;
 
 /** At each size the pods are taken to be spread as evenly as they can be, so a real cluster does no better. */
 export function overloadInRange(route: KnownRoute, { sources, backends }: Forecast): Reason | undefined {
-  const { live, loadCap } = route.service;
+  const { live } = route.service;
   const range = route.layout.rangeOf(live);
-  if (!range || loadCap) return undefined;
+  if (!range || route.cap) return undefined;
   const busiestFirst = route.layout.sourcesOf(route.instance, "zone").toSorted((a, b) => b.share - a.share);
   const places = [
     ...busiestFirst,

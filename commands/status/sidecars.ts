@@ -9,6 +9,7 @@ import {
   identityOf,
   namespaceOf,
   podOf,
+  requestCountersOf,
   serviceAccountOf,
   SIDECAR_CONTAINER,
   SIDECAR_VARIABLES,
@@ -32,6 +33,12 @@ import { containerIn, fetchThroughApi, isLive, whyNotRunning, type PodWithStatus
 const MAX_PODS_ASKED = 50;
 const RECENT_MS = 10 * 60_000;
 const STATE_SAMPLE = /^nearhop_sidecar_state\{[^}]*\bstate="([a-z-]+)"[^}]*\} 1$/m;
+
+/** What a sidecar's metrics say. */
+interface Told {
+  state: string;
+  seesOutcomes: boolean;
+}
 
 /** The rest of "In 1 of 3 pods it …", and what to do. */
 interface SidecarFault {
@@ -122,7 +129,8 @@ async function checkWorkload(
     (pod, index) => crashOf(pod) ?? inactionOf(pod, states[index]) ?? driftOf(pod, status, server) ?? [],
   );
   const [first] = faults;
-  if (!first) return passed(id, `${subject} ${describeStates(states, pods.length)}`);
+  if (!first)
+    return passed(id, `${subject} ${describeStates(states, pods.length)}${describeSignal(states, pods[0])}`);
   const count = faults.filter(({ what }) => what === first.what).length;
   return failed(id, `${subject} In ${count} of them it ${first.what}.`, first.action);
 }
@@ -131,12 +139,13 @@ function sidecarOf(pod: PodWithStatus): Container | undefined {
   return pod.spec?.initContainers?.find(({ name }) => name === SIDECAR_CONTAINER);
 }
 
-async function readState(client: ApiClient, pod: PodWithStatus): Promise<string> {
+async function readState(client: ApiClient, pod: PodWithStatus): Promise<Told> {
   const port = sidecarOf(pod)?.ports?.find(({ name }) => name === "nearhop-metrics")?.containerPort;
   const path = `${pathOf(RESOURCES.Pod, namespaceOf(pod), pod.metadata.name)}:${port}`;
-  const state = STATE_SAMPLE.exec(await fetchThroughApi(client, path, "/metrics"))?.[1];
+  const metrics = await fetchThroughApi(client, path, "/metrics");
+  const state = STATE_SAMPLE.exec(metrics)?.[1];
   if (state === undefined) throw new ApiError("Its metrics do not tell.");
-  return state;
+  return { state, seesOutcomes: metrics.includes("\nnearhop_sidecar_sees_outcomes 1") };
 }
 
 function crashOf(pod: PodWithStatus): SidecarFault | undefined {
@@ -149,8 +158,9 @@ function crashOf(pod: PodWithStatus): SidecarFault | undefined {
   return isRecent ? { what: `restarted in the last 10 minutes (${reason})`, action } : undefined;
 }
 
-function inactionOf(pod: PodWithStatus, state: string | ApiError | undefined): SidecarFault | undefined {
-  if (typeof state !== "string" || state === "active") return undefined;
+function inactionOf(pod: PodWithStatus, told: Told | ApiError | undefined): SidecarFault | undefined {
+  if (!told || told instanceof ApiError || told.state === "active") return undefined;
+  const { state } = told;
   const log = `kubectl -n ${namespaceOf(pod)} logs ${pod.metadata.name} -c ${SIDECAR_CONTAINER}`;
   return {
     what: `is in the state ${state}, and keeps no request near`,
@@ -171,7 +181,7 @@ function driftOf(
 }
 
 /** A NetworkPolicy may keep the API server from a sound sidecar, so an unread state is told and is no failure. */
-function describeStates(states: (string | ApiError)[], pods: number): string {
+function describeStates(states: (Told | ApiError)[], pods: number): string {
   const errors = states.filter((state) => state instanceof ApiError);
   const [error] = errors;
   if (!error)
@@ -179,4 +189,14 @@ function describeStates(states: (string | ApiError)[], pods: number): string {
   const right = missingRightIn(error);
   const cause = right ? `You may not ${right}.` : error.message;
   return `It runs, but its state in ${plural(errors.length, "pod")} was not read. ${cause}`;
+}
+
+function describeSignal(states: (Told | ApiError)[], pod: PodWithStatus | undefined): string {
+  const told = states.flatMap((each) => (each instanceof ApiError ? [] : each));
+  const blind = told.filter(({ seesOutcomes }) => !seesOutcomes).length;
+  if (blind === 0) return told.length > 0 ? " It sees which requests fail." : "";
+  const controller =
+    pod && sidecarOf(pod)?.env?.find(({ name }) => name === SIDECAR_VARIABLES.controller)?.value;
+  const remedy = requestCountersOf(controller)?.howToEnable ?? "nearhop knows none of this controller's.";
+  return ` In ${plural(blind, "pod")} it cannot read the controller's request counters, so it will not leave a near pod that answers with errors. ${remedy}`;
 }

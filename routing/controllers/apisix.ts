@@ -10,6 +10,7 @@ export const apisix: Controller = {
     precedence: "field",
   },
   isDataPlane: hasImage(/(^|\/)apache\/apisix$/),
+  unreadRules: "its own routes and global rules",
   prefixes: ["k8s.apisix.apache.org/"],
   ownSetting: "resolveGranularity: service, on an ApisixRoute in place of the Ingress",
 };

@@ -212,10 +212,12 @@ export interface Controller {
   prefixes: readonly string[];
   /** The argument that lists other prefixes to read. */
   prefixFlag?: string;
-  /** The annotations and ConfigMap keys that hold raw configuration, and how that filters by client address. */
-  snippets?: { keys: RegExp; sourceRule: RegExp };
-  /** The annotations that name its middlewares or plugins, which are other objects. */
-  pluginKeys?: RegExp;
+  /** Matches the arguments that may bring a rule on client addresses for every request. */
+  clientRuleFlags?: RegExp;
+  /** The objects, other than routes that nearhop reads, in which it takes such rules. */
+  unreadRules?: string;
+  /** By default it refuses a request with a longer body. */
+  maxBodyBytes?: number;
   /** What its chart calls the plain HTTP port, if not "http". */
   httpPortName?: string;
   inheritance?: Inheritance;

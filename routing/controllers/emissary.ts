@@ -7,6 +7,7 @@ export const emissary: Controller = {
     names: ["ambassador"],
     precedence: "either",
   },
+  unreadRules: "Filters and its Module",
   prefixes: ["getambassador.io/"],
   dialsName: () => true,
   dialsService: () => "its default resolver",

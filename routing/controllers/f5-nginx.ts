@@ -14,7 +14,6 @@ import {
 } from "./annotations.js";
 import type { BadRelease, Controller, RouteContext } from "./controller.js";
 import { isAmong, type Releases } from "./releases.js";
-import { NGINX_SNIPPETS } from "./shared/nginx.js";
 
 const KEY = "nginx.org/use-cluster-ip";
 const HEADERS = "nginx.org/proxy-set-headers";
@@ -115,11 +114,11 @@ export const f5Nginx: Controller = {
   image: /(^|\/)nginx(-plus)?-ingress$/,
   variants: { VirtualServer: OWN_KINDS, VirtualServerRoute: OWN_KINDS },
   prefixes: PREFIXES,
-  snippets: NGINX_SNIPPETS,
   inheritance: {
     isHeir: isMinion,
     hostsReachedBy: (object) => (isMaster(object) ? hostsOf(object) : []),
   },
+  maxBodyBytes: 2 ** 20,
   configMapFlag: "nginx-configmaps",
   filter: { apiFlags: ["proxy"] },
   switch: {

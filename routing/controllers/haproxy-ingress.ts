@@ -14,7 +14,7 @@ import {
 } from "./annotations.js";
 import type { Controller, Cost, RouteContext, ControllerSettings, SlowUpdates } from "./controller.js";
 import { goBoolean } from "./flags.js";
-import { HAPROXY_SOURCE_RULE, isHashAlgorithm } from "./shared/haproxy.js";
+import { isHashAlgorithm } from "./shared/haproxy.js";
 
 const CONTROLLER_NAME = "haproxy-ingress.github.io/controller";
 const PREFIXES = ["haproxy-ingress.github.io/", "ingress.kubernetes.io/"];
@@ -101,7 +101,6 @@ export const haproxyIngress: Controller = {
   program: "haproxy-ingress-controller",
   prefixes: PREFIXES,
   prefixFlag: PREFIX_FLAG,
-  snippets: { keys: /config-(back|front)end$/, sourceRule: HAPROXY_SOURCE_RULE },
   configMapFlag: "configmap",
   filter: {
     apiFlags: ["apiserver-host", "kubeconfig"],

@@ -1,7 +1,7 @@
 import { findHazards, isNotZero, lookupIn, type HazardRule } from "./annotations.js";
 import type { Controller } from "./controller.js";
 import { isOlderThan } from "./releases.js";
-import { HAPROXY_SOURCE_RULE, isHashAlgorithm } from "./shared/haproxy.js";
+import { isHashAlgorithm } from "./shared/haproxy.js";
 
 const CONTROLLER_NAME = "haproxy.org/ingress-controller";
 const PREFIXES = ["haproxy.org/", "haproxy.com/", "ingress.kubernetes.io/"];
@@ -32,7 +32,6 @@ export const haproxytech: Controller = {
   namespaceFlags: { names: "namespace-whitelist", excluded: "namespace-blacklist" },
   image: /(^|\/)haproxytech\/kubernetes-ingress$/,
   prefixes: PREFIXES,
-  snippets: { keys: /snippets?$/, sourceRule: HAPROXY_SOURCE_RULE },
   configMapFlag: "configmap",
   filter: { apiFlags: ["kubeconfig"] },
   hazards: ({ service, object, settings }) =>

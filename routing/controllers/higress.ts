@@ -8,5 +8,6 @@ export const higress: Controller = {
     precedence: "annotation",
   },
   isDataPlane: ({ name }) => name === "higress-gateway",
+  unreadRules: "plugins",
   prefixes: ["higress.io/"],
 };

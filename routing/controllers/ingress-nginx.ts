@@ -12,7 +12,7 @@ import { goBoolean, secondsIn, type Flags } from "./flags.js";
 import { isAmong, isOlderThan, type Releases } from "./releases.js";
 import { CANARY_INHERITANCE, isCanary, isSameBackend, locationsOf, mainsOf } from "./shared/nginx-canary.js";
 import { zoneModeSetting, zoneRouting } from "./shared/nginx-zone-mode.js";
-import { NGINX_PREFIX, NGINX_SNIPPETS, nginxHazards } from "./shared/nginx.js";
+import { NGINX_PREFIX, nginxHazards } from "./shared/nginx.js";
 
 const PREFIX_FLAG = "annotations-prefix";
 
@@ -105,7 +105,7 @@ export const ingressNginx: Controller = {
   program: "nginx-ingress-controller",
   prefixes: [NGINX_PREFIX],
   prefixFlag: PREFIX_FLAG,
-  snippets: NGINX_SNIPPETS,
+  maxBodyBytes: 2 ** 20,
   configMapFlag: "configmap",
   filter: {
     apiFlags: ["apiserver-host", "kubeconfig"],

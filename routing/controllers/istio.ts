@@ -14,14 +14,14 @@ import type { Controller, RouteContext } from "./controller.js";
 import { isAmong } from "./releases.js";
 
 /** How near Istio keeps requests. */
-type Nearness = "node" | "zone";
+type Vicinity = "node" | "zone";
 
 /** What a rule puts in the place of the Service's preference. Source: istio/istio 1.30.0, GetLocalityLbSetting. */
 function nearnessByRule({
   rule,
   loadBalancer = {},
   outlierDetection,
-}: RuleInEffect): Nearness | Reason | undefined {
+}: RuleInEffect): Vicinity | Reason | undefined {
   const { simple, zoneAwareLbSetting, localityLbSetting: setting } = loadBalancer;
   const overrides = (how: string, action?: string): Reason => ({
     code: "policy-overrides",
@@ -46,7 +46,7 @@ function nearnessByRule({
 }
 
 /** Istio drops the labels one by one from the end. */
-function nearnessOf(failoverPriority: string[] = []): Nearness | undefined {
+function nearnessOf(failoverPriority: string[] = []): Vicinity | undefined {
   if (failoverPriority.length === 0) return "zone";
   const [zone, node] = [failoverPriority.indexOf(ZONE_LABEL), failoverPriority.indexOf(HOSTNAME_LABEL)];
   if (zone < 0 || (node >= 0 && node < zone)) return undefined;
@@ -57,7 +57,7 @@ function nearnessUnder(
   rule: RuleInEffect | undefined,
   { service, view, settings: { version } }: RouteContext,
   { distribution }: Locality,
-): Nearness | Reason | undefined {
+): Vicinity | Reason | undefined {
   const ofRule = rule && nearnessByRule(rule);
   if (ofRule) return ofRule;
   const field = distribution ?? service.spec?.trafficDistribution;
@@ -107,6 +107,7 @@ export const istio: Controller = {
   image: /(^|\/)istio(-release)?\/pilot$/,
   isDataPlane: ({ name, args }) => name === "istio-proxy" && args?.[1] === "router",
   httpPortName: "http2",
+  unreadRules: "AuthorizationPolicies",
   prefixes: [],
   policyKinds: ["DestinationRule"],
   nativeRouting,

@@ -37,7 +37,7 @@ export const kong: Controller = {
   variablePrefix: "CONTROLLER_",
   httpPortName: "proxy",
   prefixes: PREFIXES,
-  pluginKeys: /plugins$/,
+  unreadRules: "global plugins",
   switch: {
     on: "Service",
     key: () => KEY,

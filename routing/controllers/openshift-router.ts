@@ -7,5 +7,6 @@ export const openshiftRouter: Controller = {
     names: ["openshift-default"],
     precedence: "field",
   },
+  unreadRules: "Routes",
   prefixes: ["haproxy.router.openshift.io/", "route.openshift.io/"],
 };

@@ -16,6 +16,7 @@ export const pomerium: Controller = {
   },
   namespaceFlags: { names: "namespaces" },
   image: /(^|\/)pomerium\/ingress-controller$/,
+  unreadRules: "its global settings",
   prefixes: ["ingress.pomerium.io/"],
   dialsService: ({ object, settings }) =>
     annotationOf(object, KEY)?.toLowerCase() === "true" && !isOlderThan(settings.version, "0.16.1")

@@ -50,7 +50,7 @@ export const skipper: Controller = {
   namespaceFlags: { names: "kubernetes-namespace" },
   image: /(^|\/)skipper(-internal)?$/,
   filter: { apiFlags: ["kubernetes-url", "routes-urls"], inClusterFlag: "kubernetes-in-cluster" },
-  snippets: { keys: /skipper-(predicate|filter)$/, sourceRule: /\b(ClientIP|Source|SourceFromLast)\(/ },
+  unreadRules: "RouteGroups and default filters",
   prefixes: ["zalando.org/"],
   dialsService: ({ settings }) => (forcesService(settings) ? "-kubernetes-force-service" : undefined),
   dialsName: ({ service, settings }) => forcesService(settings) && !isExternalName(service),

@@ -1,23 +1,17 @@
 // What a route's locality comes to with the pods where they are: too much load on one pod, or no gain.
-import { ZONE_LABEL } from "../objects/keys.js";
 import { identityOf } from "../objects/objects.js";
 import { AS_ASKED, withHints } from "../topology/data-path.js";
 import { isReady, type Chooser, type ServiceEndpoint } from "../topology/endpoint-choice.js";
-import { cappableKeysOf } from "../topology/load-cap/max-load.js";
+import { asksForZoneAlone, OVERLOAD_FACTOR } from "../topology/load-cap/max-load.js";
 import { uncappedChooser } from "../topology/standpoints.js";
 import { accepts } from "./policy.js";
 import type { Reason } from "./reasons.js";
 import type { KnownRoute } from "./resolve.js";
 import { ROUNDING, spreadOf } from "./spread.js";
 
-/** In even shares. Half as much again is past the headroom that an autoscaler usually keeps. */
-export const OVERLOAD_FACTOR = 1.5;
-
-/** A Service that asks for its node, or has strict keys, asks for concentration. So only the zone can overload. */
 export function overloadOf(route: KnownRoute): Reason | undefined {
   const { service, instance, layout } = route;
-  const keys = cappableKeysOf(service.desired);
-  if (typeof keys !== "object" || keys.join() !== ZONE_LABEL || acceptsOverload(route)) return undefined;
+  if (!asksForZoneAlone(service.desired) || acceptsOverload(route)) return undefined;
   const backends = readyBackendsOf(route);
   const { busiestPod } = spreadOf(layout.sourcesOf(instance, "zone"), askedChooser(route, backends));
   const factor = busiestPod * backends.length;

@@ -5,7 +5,7 @@ import { AS_ASKED, clientNodeIn, endpointsFor, type DataPath } from "../topology
 import type { Chooser, ServiceEndpoint } from "../topology/endpoint-choice.js";
 import type { LoadCap } from "../topology/load-cap/max-load.js";
 import type { Peer, PeerFinder } from "../topology/load-cap/peers.js";
-import { subsetsUnder } from "../topology/load-cap/subsets.js";
+import { binds, subsetsUnder } from "../topology/load-cap/subsets.js";
 import { uncappedChooser } from "../topology/standpoints.js";
 import type { ResolvedRoute } from "./data-path.js";
 import type { KnownRoute } from "./resolve.js";
@@ -19,11 +19,25 @@ export function chooserFor(
 ): Chooser {
   const { route } = resolved;
   const path = when === "asked" ? AS_ASKED : pathTaken(resolved, when);
-  const { loadCap, asking } = route.service;
-  if (loadCap && (path === "filter" || path === "proxy"))
-    return cappedChooser(route, loadCap, endpoints, finder);
+  const cap = path === "filter" || path === "proxy" ? bindingCapOf(route, endpoints, finder) : undefined;
+  if (cap) return cappedChooser(route, cap, endpoints, finder);
   const use = when === "asked" ? undefined : route.serviceProxy[when].use;
-  return uncappedChooser({ path, use }, asking, endpoints, route.context.view);
+  return uncappedChooser({ path, use }, route.service.asking, endpoints, route.context.view);
+}
+
+/** The cap by which the route's sidecars would choose among these endpoints. */
+export function bindingCapOf(
+  { cap, instance: { runningPods }, service, context: { view } }: KnownRoute,
+  endpoints: ServiceEndpoint[],
+  finder: PeerFinder,
+): LoadCap | undefined {
+  if (!cap?.isDefault) return cap;
+  const selected =
+    runningPods.find((pod) => finder.peersOf(pod)) ?? runningPods.find((pod) => finder.isSelected(pod));
+  const peers = selected && peersAmong(finder, runningPods)(selected);
+  return peers && binds({ cap, peers }, service.asking, endpoints, clientNodeIn(view, "").nodeOf)
+    ? cap
+    : undefined;
 }
 
 function pathTaken({ route, path }: ResolvedRoute, when: "now" | "planned"): DataPath {

@@ -233,6 +233,7 @@ const REASONS = {
   "sidecar-injected": { category: "injection" },
   "sidecar-not-restarted": { category: "injection", action: "Restart the workload." },
   "sidecar-outdated": { category: "injection", action: "Restart the workload." },
+  "proxy-refuses": { category: "injection" },
   "sidecar-mode-invalid": { category: "injection", action: "Correct the label." },
   "service-account-not-listed": {
     category: "injection",

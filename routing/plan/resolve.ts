@@ -16,6 +16,7 @@ import type { Reason } from "./reasons.js";
 import { backendsOf, type Backend, type RouteObject } from "../routes/index.js";
 import { SidecarEffects, type SidecarEffect } from "./sidecars/effects.js";
 import type { ControllerDiscovery } from "../discovery/controller-discovery.js";
+import type { LoadCap } from "../topology/load-cap/max-load.js";
 import { PodLayout } from "./pod-layout.js";
 import type { InstallFacts } from "./sidecars/eligibility.js";
 import type { Pause } from "./pause.js";
@@ -95,6 +96,8 @@ export interface KnownRoute extends RouteBase {
   hasFilter: boolean;
   /** Its controller is listed or labelled for a sidecar, or still has one in some pod. */
   expectsSidecar: boolean;
+  /** The Service's own cap, or else the default one where a sidecar is there or expected to keep it. */
+  cap?: LoadCap;
   layout: PodLayout;
   notes: Reason[];
 }
@@ -196,6 +199,7 @@ export class RouteResolver {
       { object, backend, instance, service: service.live },
       service.loadCap,
     );
+    const expectsSidecar = this.sidecarEffects.isExpected(instance);
     return {
       object,
       backend,
@@ -226,7 +230,8 @@ export class RouteResolver {
           dialsClusterIp(service.live, service.liveLocality, policy.policy, unmetAsksIn(pod)),
         ),
       hasFilter: this.sidecarEffects.hasFilter(instance),
-      expectsSidecar: this.sidecarEffects.isExpected(instance),
+      expectsSidecar,
+      cap: expectsSidecar ? this.sidecarEffects.capOf(service.desired) : service.loadCap,
       layout: this.layout,
       notes: [...notes, ...dnsRemarks(controller, context)],
     };

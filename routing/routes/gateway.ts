@@ -20,7 +20,13 @@ const ROUTE = fields({
     parentRefs: REFERENCES,
     hostnames: strings,
     rules: v.array(
-      fields({ name, backendRefs: REFERENCES, sessionPersistence: anyMapping, retry: anyMapping }),
+      fields({
+        name,
+        backendRefs: REFERENCES,
+        filters: v.array(fields({ type: string })),
+        sessionPersistence: anyMapping,
+        retry: anyMapping,
+      }),
     ),
   }),
 });
@@ -136,6 +142,11 @@ export const httpRoute: RouteKind<GatewayRoute> = {
       : undefined;
   },
   hosts: (route) => (isForMesh(route) ? [] : route.spec?.hostnames?.length ? route.spec.hostnames : [""]),
+  clientRules: ({ spec }) =>
+    spec?.rules
+      ?.flatMap(({ filters = [] }) => filters)
+      .find(({ type = "" }) => /^Ext/.test(type))
+      ?.type?.concat(" filter"),
 };
 
 export const grpcRoute = { ...httpRoute, plural: "grpcroutes" };

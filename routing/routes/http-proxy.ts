@@ -45,4 +45,5 @@ export const httpProxy: RouteKind<HTTPProxy> = {
     ),
   // One without a virtual host is reached only through another that has one.
   hosts: ({ spec }) => (spec?.virtualhost ? [spec.virtualhost.fqdn ?? ""] : []),
+  clientRules: () => "a policy",
 };

@@ -78,3 +78,7 @@ export function whyRouteless(object: RouteObject, view?: TraefikServices): strin
 export function hostsOf(object: RouteObject): string[] {
   return [...new Set(readerOf(object).hosts(object))];
 }
+
+export function clientRulesIn(object: RouteObject): string | undefined {
+  return readerOf(object).clientRules?.(object);
+}

@@ -15,7 +15,9 @@ import {
 const SCHEMA = fields({
   spec: fields({
     ingressClassName: name,
-    routes: v.array(fields({ match: string, services: v.array(ENTRY) })),
+    routes: v.array(
+      fields({ match: string, middlewares: v.array(fields({ name })), services: v.array(ENTRY) }),
+    ),
   }),
 });
 
@@ -54,4 +56,10 @@ export const ingressRoute: RouteKind<IngressRoute, TraefikServices> = {
   backends: (route, view) => backendsBehind(route, entriesOf(route), view),
   whyNoBackends,
   hosts: ({ spec }) => (spec?.routes ?? []).flatMap(({ match = "" }) => hostsIn(match)),
+  clientRules({ spec: { routes = [] } = {} }) {
+    if (routes.some(({ middlewares }) => middlewares?.length)) return "a middleware";
+    return routes.some(({ match = "" }) => /ClientIP|X-Real-IP|X-Forwarded-For/i.test(match))
+      ? "a match"
+      : undefined;
+  },
 };

@@ -35,6 +35,8 @@ export interface RouteKind<T extends KubeObject, View = unknown> extends KindDef
   whyNoBackends?(object: T, view?: View): string | undefined;
   /** "" stands for a rule that could match any host. */
   hosts(object: T): string[];
+  /** The part of its spec that may filter by client address. */
+  clientRules?(object: T): string | undefined;
 }
 
 /** The features whose condition holds. */

@@ -68,6 +68,7 @@ export const virtualServer: RouteKind<VirtualServer> = {
   backends: (server) =>
     (server.spec?.upstreams ?? []).map((upstream) => backendOf(upstream, namespaceOf(server))),
   hosts: ({ spec }) => [spec?.host ?? ""],
+  clientRules: () => "a policy or a snippet",
 };
 
 export const virtualServerRoute = { ...virtualServer, plural: "virtualserverroutes" };

@@ -24,6 +24,8 @@ export interface ServiceEndpoint {
 export interface Tier {
   name: string;
   candidates: ServiceEndpoint[];
+  /** A load cap has put it in the place of the nearest tier. */
+  isCapped?: boolean;
 }
 
 /** The node that a choice is made for, and a way to look up the others. */

@@ -6,7 +6,7 @@ import { DISTRIBUTIONS } from "./topology-keys.js";
 export const ASKS = [...DISTRIBUTIONS, "topology-mode", "topology-aware-hints", "hints"] as const;
 export type Ask = (typeof ASKS)[number];
 
-export interface Gate {
+export interface FeatureGate {
   name: string;
   /** The first release in which it is on by default. */
   onFrom?: string;
@@ -15,7 +15,7 @@ export interface Gate {
 
 export interface GatedReleases extends Releases {
   since: string;
-  gate?: Gate;
+  gate?: FeatureGate;
 }
 
 export interface ProxyFacts {

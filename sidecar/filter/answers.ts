@@ -33,7 +33,7 @@ export class Answers {
       await this.watches.serve(read, watchCache, response);
     } else if (verb === "list") {
       this.lists.begin(read, watchCache, response);
-    } else if (kind === "Endpoints" && !this.cacher.view.probes.has(`${namespace}/${name}`)) {
+    } else if (kind === "Endpoints" && !this.cacher.view.narrowed.has(`${namespace}/${name}`)) {
       // It may be a leader-election lock, which its reader will want to write back.
       return false;
     } else {

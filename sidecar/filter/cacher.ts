@@ -1,8 +1,10 @@
 import type { Logger } from "pino";
+import type { ProbeSettings } from "../../util/prober.js";
+import { Keeper } from "../health/keeper.js";
+import { Signals } from "../health/signals.js";
 import type { SidecarPhase, SidecarState } from "../state.js";
 import type { Ledger } from "./ledger.js";
 import { WatchCache } from "./watch-cache.js";
-import { keyOfTarget, Prober, type ProbeSettings, type ProbeTarget } from "../../util/prober.js";
 import type { ServedKind } from "./read-request.js";
 import { FilteredView } from "./view.js";
 import type { WholeSlices } from "./whole-slices.js";
@@ -16,10 +18,11 @@ export interface CacherParts {
 // A deleted object's name stays in the ledger for one to two of these.
 const SWEEP_MS = 600_000;
 
-/** Keeps the watch caches up to date from the cache and the probes. */
+/** Keeps the watch caches up to date from the cache and the pods' health. */
 export class Cacher {
   readonly view = new FilteredView();
-  readonly prober: Prober;
+  readonly keeper: Keeper;
+  readonly signals: Signals;
   /** As of the last time that changes were published. */
   state: SidecarPhase = "syncing";
   private caches?: Record<ServedKind, WatchCache>;
@@ -33,11 +36,12 @@ export class Cacher {
     private readonly parts: CacherParts,
     probing?: Partial<ProbeSettings>,
   ) {
-    this.prober = new Prober(
-      () => [...this.view.probes.values()].flat(),
-      (target, isDown) => this.onHealthChange(target, isDown),
-      probing,
-    );
+    const onChange = (service: string): void => {
+      this.view.outdate(service);
+      this.schedule();
+    };
+    this.keeper = new Keeper({ clientNode: sidecar.clientNode, onChange, log: parts.log, probing });
+    this.signals = new Signals(sidecar, this.keeper, parts.log);
     sidecar.informers.cache.onChange((before, after) => {
       this.view.noteChange(before, after);
       if ((before ?? after)?.kind === "Namespace" && sidecar.context.discovery.isRescopedBy(before, after))
@@ -45,8 +49,7 @@ export class Cacher {
       this.schedule();
     });
     sidecar.peers.onChange(() => {
-      this.view.outdateCapped();
-      this.schedule();
+      for (const service of this.keeper.followed.keys()) onChange(service);
     });
     sidecar.informers.onStateChange(() => this.schedule());
     sidecar.onStateChange(() => {
@@ -74,14 +77,16 @@ export class Cacher {
   }
 
   start(): void {
-    this.prober.start();
+    this.keeper.start();
+    this.signals.start();
     this.sweeping = setInterval(() => this.sweep(), SWEEP_MS);
   }
 
   stop(): void {
     clearImmediate(this.pending);
     clearInterval(this.sweeping);
-    this.prober.stop();
+    this.keeper.stop();
+    this.signals.stop();
   }
 
   /** Made at first use, so that their versions lie above those that a relay gave out while the cluster was read. */
@@ -110,7 +115,7 @@ export class Cacher {
       clientNode,
       peers: this.sidecar.peers.current,
       narrows: state === "active",
-      isDown: this.prober.isDown,
+      keeper: this.keeper,
       onError: (error, service) =>
         log.error({ err: error, service }, "filtering failed, so every endpoint is shown"),
       onWhole: (service, slices) => wholeSlices.keep(service, slices),
@@ -129,18 +134,5 @@ export class Cacher {
     if (this.view.includesEndpoints) inUse.push(this.watchCaches.Endpoints);
     const shown = inUse.flatMap((watchCache) => watchCache.list());
     this.parts.ledger.sweep(shown, Math.min(...inUse.map(({ version }) => version)));
-  }
-
-  private onHealthChange(target: ProbeTarget, isDown: boolean): void {
-    const key = keyOfTarget(target);
-    for (const [service, targets] of this.view.probes) {
-      if (!targets.some((each) => keyOfTarget(each) === key)) continue;
-      this.parts.log.info(
-        { service, ...target },
-        isDown ? "endpoint does not answer its probe" : "endpoint answers again",
-      );
-      this.view.outdate(service);
-    }
-    this.schedule();
   }
 }

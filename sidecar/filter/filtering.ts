@@ -7,7 +7,7 @@ import { SidecarState, type SidecarOptions } from "../state.js";
 import { Answers } from "./answers.js";
 import { Cacher } from "./cacher.js";
 import { Ledger } from "./ledger.js";
-import { NOT_ANSWERED, REPORT_MS, socketIn, type FilteringReport } from "./link.js";
+import { NOT_ANSWERED, REPORT_MS, SERVICES_PATH, socketIn, type FilteringReport } from "./link.js";
 import { WholeSlices } from "./whole-slices.js";
 
 /** The controller reads slices from this cache, and some select Endpoints by the Service's labels. */
@@ -35,9 +35,11 @@ export async function startFiltering(
   const cacher = new Cacher(sidecar, { ledger, wholeSlices: new WholeSlices(state), log });
   const answers = new Answers(cacher, ledger);
   const server = createServer((request, response) => {
-    void answers.answer(request, response).then((isAnswered) => {
-      if (!isAnswered) response.writeHead(NOT_ANSWERED).end();
-    });
+    if (request.url?.startsWith(SERVICES_PATH)) response.end(JSON.stringify(cacher.keeper.report));
+    else
+      void answers.answer(request, response).then((isAnswered) => {
+        if (!isAnswered) response.writeHead(NOT_ANSWERED).end();
+      });
   });
   rmSync(socketIn(state), { force: true });
   await once(server.listen(socketIn(state)), "listening");
@@ -45,14 +47,21 @@ export async function startFiltering(
 
   let last: FilteringReport | undefined;
   const report = (): void => {
-    const { probed, down } = cacher.prober.counts;
+    const { probed, down } = cacher.keeper.prober.counts;
     const gauges = {
-      narrowed_services: cacher.view.probes.size,
+      narrowed_services: cacher.view.narrowed.size,
       watches: answers.watches.count,
       probed_endpoints: probed,
       down_endpoints: down,
     };
-    send((last = { state: cacher.state, isServing: cacher.isServing, gauges }));
+    send(
+      (last = {
+        state: cacher.state,
+        isServing: cacher.isServing,
+        hasCounters: cacher.signals.hasCounters,
+        gauges,
+      }),
+    );
   };
   cacher.onPublish(() => {
     if (cacher.state !== last?.state || cacher.isServing !== last.isServing) report();

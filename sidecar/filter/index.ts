@@ -7,13 +7,14 @@ import type { ApiClient } from "../../kube/client/client.js";
 import type { Pod } from "../../routing/index.js";
 import { listen } from "../../util/listen.js";
 import { makeDrainable, SERVER_OPTIONS } from "../forwarding/server.js";
+import { registerHealthMetrics, type ServiceReport } from "../health/metrics.js";
 import type { Listener, SidecarParts } from "../run.js";
 import { ServiceAccountProjection, type AccountFolders } from "./account.js";
 import { FilterApi } from "./api.js";
 import { loadOrCreateCertificate } from "./loopback-certificate.js";
 import { Passthrough } from "./passthrough.js";
 import { Ledger } from "./ledger.js";
-import { GAUGES } from "./link.js";
+import { GAUGES, SERVICES_PATH } from "./link.js";
 import { missesChanges, Repeater } from "./repeater.js";
 import { Supervisor } from "./supervisor.js";
 import { WholeSlices } from "./whole-slices.js";
@@ -29,6 +30,7 @@ export interface FilterOptions extends AccountFolders {
 
 // The controller has already exited when a native sidecar is told to stop.
 const DRAIN_MS = 500;
+const SCRAPE_MS = 2_000;
 
 export async function startFilter(
   { sidecar: filtering, registry, log }: SidecarParts<Supervisor>,
@@ -73,6 +75,13 @@ export async function startFilter(
 }
 
 function registerMetrics(registry: Registry, filtering: Supervisor): void {
+  registerHealthMetrics(registry, {
+    services: () =>
+      filtering.isServing
+        ? filtering.get<ServiceReport[]>(SERVICES_PATH, { timeoutMs: SCRAPE_MS }).catch(() => [])
+        : [],
+    seesOutcomes: () => filtering.report.hasCounters ?? false,
+  });
   for (const [name, help] of Object.entries(GAUGES))
     new Gauge({
       name: `nearhop_filter_${name}`,

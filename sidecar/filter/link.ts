@@ -19,10 +19,14 @@ export const GAUGES = {
 export interface FilteringReport {
   state: SidecarPhase;
   isServing: boolean;
+  hasCounters?: boolean;
   gauges?: Record<keyof typeof GAUGES, number>;
 }
 
-export const REPORT_MS = 500;
+export const REPORT_MS = 250;
+
+/** Where the filtering process tells of each Service. */
+export const SERVICES_PATH = "/nearhop/services";
 
 /** The status of a read that the listener is to pass on. */
 export const NOT_ANSWERED = 421;

@@ -1,6 +1,11 @@
 import { fork, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
-import { request as httpRequest, type IncomingMessage, type ServerResponse } from "node:http";
+import {
+  request as httpRequest,
+  type ClientRequest,
+  type IncomingMessage,
+  type ServerResponse,
+} from "node:http";
 import { stringify } from "node:querystring";
 import { createInterface } from "node:readline";
 import { pipeline } from "node:stream";
@@ -29,7 +34,10 @@ export interface SupervisorOptions {
 const PROGRAM = new URL("../../dist/cli/filtering.js", import.meta.url);
 // Each start lists the whole cluster, so the pause grows fast.
 const BACKOFF = { firstMs: 1_000, factor: 4, maxMs: 600_000 };
-// While it serves, a hang holds changes back. Before that, it may take its time over a large cluster.
+// A stall holds changes back, so it must be passed over before a pod's 2 s preStop hook ends. Afterwards the process
+// gets a moment to catch up.
+const STALL_MS = { passOver: 1_250, catchUp: 2_000 };
+// Before it serves, it may take its time over a large cluster.
 const SILENCE_MS = { serving: 10_000, starting: 120_000 };
 
 /** The container's limit also holds the listener, a second Node, files and buffers, and the heap's own overhead. */
@@ -48,6 +56,10 @@ export class Supervisor implements Filtering, StateSource {
   private child?: ChildProcess;
   private restart?: NodeJS.Timeout;
   private failures = 0;
+  private stall?: NodeJS.Timeout;
+  /** Set while a stall is passed over: from when its reports count again. */
+  private backAt?: number;
+  private readonly asked = new Set<ClientRequest>();
 
   constructor(private readonly options: SupervisorOptions) {}
 
@@ -88,10 +100,12 @@ export class Supervisor implements Filtering, StateSource {
       clearTimeout(silence);
       silence = killAfter(report.isServing ? SILENCE_MS.serving : SILENCE_MS.starting);
       // After a failure, a start that gets no further than reading the cluster is no recovery.
-      if (report.state !== "syncing") this.update(report);
+      if (report.state !== "syncing") this.onReport(report);
     });
     child.once("close", (code, signal) => {
       clearTimeout(silence);
+      clearTimeout(this.stall);
+      this.backAt = undefined;
       if (this.child === child)
         this.onExit(cause ?? `it ended with ${signal ?? String(code)}`, performance.now() - startedAt);
     });
@@ -107,6 +121,7 @@ export class Supervisor implements Filtering, StateSource {
 
   stop(): void {
     clearTimeout(this.restart);
+    clearTimeout(this.stall);
     this.child?.kill("SIGKILL");
     this.child = undefined;
   }
@@ -124,6 +139,7 @@ export class Supervisor implements Filtering, StateSource {
           pipeline(answer, tap && statusCode === 200 ? tap(response) : response, () => undefined);
         }
       });
+      this.asked.add(outgoing.once("close", () => this.asked.delete(outgoing)));
       response.once("close", () => outgoing.destroy());
       outgoing.on("error", () => resolve(false)).end();
     });
@@ -143,6 +159,27 @@ export class Supervisor implements Filtering, StateSource {
     if (answer.statusCode === 200) return json(answer) as Promise<T>;
     answer.resume();
     throw new Error(`The filtering process did not answer GET ${path}.`);
+  }
+
+  private onReport(report: FilteringReport): void {
+    clearTimeout(this.stall);
+    // One more turn of the loop, so that a stall in this process is not taken for one in that.
+    const stall = setTimeout(
+      () => setImmediate(() => this.stall === stall && this.passOver()),
+      STALL_MS.passOver,
+    );
+    this.stall = stall.unref();
+    if (this.backAt === Infinity) this.backAt = performance.now() + STALL_MS.catchUp;
+    if (performance.now() < (this.backAt ?? 0)) return;
+    this.backAt = undefined;
+    this.update(report);
+  }
+
+  private passOver(): void {
+    this.backAt = Infinity;
+    this.options.log.warn("filtering has stalled, so every endpoint is shown");
+    this.update({ state: "failed", isServing: false });
+    for (const outgoing of this.asked) outgoing.destroy();
   }
 
   private onExit(cause: string, livedMs: number): void {

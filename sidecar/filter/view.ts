@@ -1,41 +1,35 @@
-// The filtered view: cache in, changes out. No I/O and no clock.
+// The filtered view: cache in, changes out.
 import { sortedBy } from "../../util/collections.js";
 import {
   backendsOf,
   changesNamespaceRules,
-  findPortOrTarget,
+  endpointsOfPort,
   hasIndirectBackends,
   heirsOf,
   isRouteObject,
-  loadCapOf,
+  localityIn,
   namespaceOf,
   serviceKeyOf,
-  usesOf,
   whyUnfiltered,
   withNamespaceKeys,
   type ClientNode,
   type EndpointSlice,
   type KnownObject,
   type KubeObject,
-  type LoadCap,
-  type Peer,
   type RouteObject,
   type Service,
   type SidecarContext,
 } from "../../routing/index.js";
+import type { Keeper } from "../health/keeper.js";
+import { situationOf, type Vantage } from "../health/situation.js";
 import { changesBetween, type ObjectChange, type ServiceObjects } from "./changes.js";
 import { endpointsOf } from "./endpoints.js";
-import type { ProbeTarget } from "../../util/prober.js";
-import { narrow, type Narrowed } from "./narrow.js";
+import { narrow } from "./narrow.js";
 
-export interface ViewInputs {
-  context: SidecarContext;
-  clientNode: ClientNode;
-  /** Undefined while the controller's own pod is not among them. */
-  peers?: readonly Peer[];
+export interface ViewInputs extends Vantage {
   /** False shows every endpoint. */
   narrows: boolean;
-  isDown: (target: ProbeTarget) => boolean;
+  keeper: Pick<Keeper, "choose" | "leaveWhole" | "forget">;
   /** A Service whose filtering throws is shown whole. */
   onError: (error: unknown, service: string) => void;
   /** Told of each Service that was worked out: its slices as the cluster has them, or none if nothing is hidden. */
@@ -43,32 +37,21 @@ export interface ViewInputs {
 }
 
 interface Shown extends ServiceObjects {
-  /** Set while it is narrowed. */
-  probes?: ProbeTarget[];
+  isNarrowed?: boolean;
   /** The names of the Nodes that were looked up for it, found or not. */
   nodes?: string[];
-  isCapped?: boolean;
 }
 
 export class FilteredView {
   /** Few controllers read the older kind, so it is built only once one has asked. */
   includesEndpoints = false;
+  /** The Services whose endpoints the filter chooses. */
+  readonly narrowed = new Set<string>();
   private readonly shown = new Map<string, Shown>();
-  private readonly narrowed = new Map<string, ProbeTarget[]>();
   private outdated = new Set<string>();
   private readonly changedNodes = new Set<string>();
   private changedRoutes: RouteObject[] = [];
   private isAllOutdated = true;
-
-  /** For each narrowed Service, what to probe. */
-  get probes(): ReadonlyMap<string, readonly ProbeTarget[]> {
-    return this.narrowed;
-  }
-
-  /** The Service's slices as the controller sees them. */
-  slicesOf(service: string): readonly EndpointSlice[] {
-    return this.shown.get(service)?.slices ?? [];
-  }
 
   /** Notes which Services a change in the cache can affect. */
   noteChange(before: KnownObject | undefined, after: KnownObject | undefined): void {
@@ -87,11 +70,6 @@ export class FilteredView {
   outdate(key?: string): void {
     if (key === undefined) this.isAllOutdated = true;
     else this.outdated.add(key);
-  }
-
-  /** Marks the Services with a load cap as outdated, after a change of peers. */
-  outdateCapped(): void {
-    for (const [key, { isCapped }] of this.shown) if (isCapped) this.outdated.add(key);
   }
 
   /** Brings what is outdated up to date. A client that applies the changes in order is never left with nothing. */
@@ -124,13 +102,12 @@ export class FilteredView {
     const before = this.shown.get(key) ?? { slices: [] };
     if (after.slices.length > 0 || after.endpoints) this.shown.set(key, after);
     else this.shown.delete(key);
-    if (after.probes) this.narrowed.set(key, after.probes);
+    if (after.isNarrowed) this.narrowed.add(key);
     else this.narrowed.delete(key);
     return before;
   }
 
   private compute(key: string, inputs: ViewInputs): Shown {
-    const { view } = inputs.context;
     const { service, stored } = objectsOf(key, inputs.context);
     const nodes = new Set<string>();
     const nodeOf: ClientNode["nodeOf"] = (node) => {
@@ -138,16 +115,15 @@ export class FilteredView {
       return inputs.clientNode.nodeOf(node);
     };
     const clientNode = { ...inputs.clientNode, nodeOf };
-    const cap = service && loadCapOf(service, view).cap;
-    const narrowed = service && narrowSafely(service, stored, cap, { ...inputs, clientNode });
-    const { slices, probes } = narrowed ?? { slices: stored };
+    if (!service) inputs.keeper.forget(key);
+    const narrowed = service && narrowSafely(service, stored, { ...inputs, clientNode });
+    const slices = narrowed ?? stored;
     inputs.onWhole?.(key, countOf(slices) < countOf(stored) ? stored : []);
     const hasEndpoints = this.includesEndpoints && service && (slices.length > 0 || service.spec?.selector);
     return {
       slices,
-      probes,
+      isNarrowed: narrowed !== undefined,
       nodes: [...nodes],
-      isCapped: cap !== undefined,
       endpoints: hasEndpoints ? endpointsOf(service, slices) : undefined,
     };
   }
@@ -174,24 +150,26 @@ function groupOf(object: KubeObject): string {
   return serviceKeyOf(object) ?? `${namespaceOf(object)}//${object.metadata.name}`;
 }
 
+/** Undefined for a Service that is shown as the cluster has it. */
 function narrowSafely(
   service: Service,
   slices: EndpointSlice[],
-  cap: LoadCap | undefined,
   inputs: ViewInputs,
-): Narrowed | undefined {
-  const { context, clientNode, peers, narrows, isDown, onError } = inputs;
+): EndpointSlice[] | undefined {
+  const { context, narrows, keeper, onError } = inputs;
+  const key = groupOf(service);
   try {
-    if (!narrows || whyUnfiltered(context, service)) return undefined;
-    const seat = cap && peers && context.pod && { cap, peers, pod: context.pod.metadata.name };
-    if (cap && !seat) return undefined;
-    const used = usesOf(context, service).flatMap(
-      ({ backend }) => findPortOrTarget(service, backend.port) ?? [],
-    );
-    const routedPorts = new Set(used.map(({ name }) => name ?? ""));
-    return narrow({ service, slices, clientNode, seat, routedPorts, isDown });
+    if (localityIn(context, service).request === undefined) {
+      keeper.forget(key);
+      return undefined;
+    }
+    const cause = narrows ? whyUnfiltered(context, service)?.code : "the sidecar is standing aside";
+    const situation = cause === undefined ? situationOf(service, slices, inputs) : undefined;
+    if (situation) return narrow(slices, situation, keeper.choose(key, situation));
+    keeper.leaveWhole(key, cause ?? "peers-unknown", endpointsOfPort(slices, service.spec?.ports?.[0] ?? {}));
   } catch (error) {
-    onError(error, groupOf(service));
-    return undefined;
+    keeper.forget(key);
+    onError(error, key);
   }
+  return undefined;
 }

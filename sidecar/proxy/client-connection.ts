@@ -1,6 +1,7 @@
 import type { Server } from "node:http";
 import type { Socket } from "node:net";
 import { MAX_HEADER_BYTES } from "../forwarding/server.js";
+import { refuseUpgrade } from "../forwarding/tunnel.js";
 import { ControllerLink, type ControllerPort, type LinkListener } from "./controller-link.js";
 import { Body } from "./framing/body.js";
 import {
@@ -13,12 +14,14 @@ import {
   type RequestHead,
 } from "./framing/heads.js";
 import { FrontedStream, type StreamListener } from "./fronted-stream.js";
+import type { Gate } from "./gate.js";
 import type { Destination } from "./router.js";
 import type { Way } from "./way.js";
 
 export interface Dispatch {
   /** Undefined for a request that the controller is to get. Called once for each, without a head if that is not plain. */
   route(head?: RequestHead): Destination | undefined;
+  gate: Pick<Gate, "isInformed" | "restricted">;
   frontedServer: Server;
   controller: ControllerPort;
 }
@@ -31,7 +34,8 @@ const IDLE_SECONDS = 620;
 
 /**
  * Sends each of a client's requests one way or the other, and the next only when that one is answered.
- * Once the end of a message is in any doubt, the controller gets the rest of the connection.
+ * Once the end of a message is in any doubt, the controller gets the rest of the connection. That could name any
+ * host, so while some host is restricted the client gets to send no more.
  */
 export class ClientConnection implements LinkListener, StreamListener {
   /** Read from the client, and not yet sent on. */
@@ -47,6 +51,9 @@ export class ClientConnection implements LinkListener, StreamListener {
   private isAnswered = false;
   private isBlocked = false;
   private isReleased = false;
+  private asksForWebSocket = false;
+  /** The controller has made a WebSocket of it, so no request can follow. */
+  private isWebSocket = false;
   private isDraining = false;
   private secondsWaited = 0;
 
@@ -55,7 +62,6 @@ export class ClientConnection implements LinkListener, StreamListener {
     private readonly dispatch: Dispatch,
   ) {
     client.on("data", this.onData).on("end", this.onEnd);
-    client.on("error", () => client.destroy());
     client.on("close", () => {
       this.link?.close();
       this.stream?.destroy();
@@ -98,10 +104,12 @@ export class ClientConnection implements LinkListener, StreamListener {
     else this.advance();
   }
 
-  onLost(): void {
+  onLost(isUpgraded = false): void {
     this.way = this.controllerLink();
     this.controllerLink().join();
-    this.body = new Body(Infinity);
+    this.isWebSocket ||= isUpgraded && this.asksForWebSocket;
+    this.isAnswered = false;
+    if (!this.body || !this.isGuarded) this.body = new Body(Infinity);
     this.advance();
   }
 
@@ -151,10 +159,12 @@ export class ClientConnection implements LinkListener, StreamListener {
     const bytes = this.nextHead();
     if (!bytes) return false;
     const head = plainRequest(bytes);
+    if (this.refuses(head)) return false;
     const destination = this.dispatch.route(head);
     this.isAnswered = false;
+    this.asksForWebSocket = head?.isWebSocket ?? false;
     if (head && destination) this.front(destination);
-    else if (head?.persists) {
+    else if (head && (head.persists || head.isWebSocket || this.isGuarded)) {
       this.way = this.controllerLink();
       this.controllerLink().begin(head, bytes);
     } else {
@@ -196,11 +206,28 @@ export class ClientConnection implements LinkListener, StreamListener {
 
   /** Gives the controller a head that is not whole. */
   private handOver(): void {
+    if (this.refuses(undefined)) return;
     this.dispatch.route();
     this.onLost();
   }
 
+  private get isGuarded(): boolean {
+    return !this.isWebSocket && this.dispatch.gate.restricted.rules.length > 0;
+  }
+
+  private refuses(head: RequestHead | undefined): boolean {
+    if (!this.dispatch.gate.restricted.covers(head?.host)) return false;
+    this.held = NOTHING;
+    refuseUpgrade(this.client, 403);
+    return true;
+  }
+
   private send(count: number): void {
+    if (this.body?.isEndless && this.link?.isCurrent && this.isGuarded) {
+      this.held = NOTHING;
+      this.client.destroy();
+      return;
+    }
     const { held } = this;
     const isAll = count === held.length;
     this.held = isAll ? NOTHING : held.subarray(count);

@@ -13,7 +13,7 @@ export interface ControllerPort {
 
 export interface LinkListener extends WayListener {
   /** Where the controller's answer ends cannot be told. */
-  onLost(): void;
+  onLost(isUpgraded?: boolean): void;
 }
 
 // TCP keep-alive finds a controller that has closed for good while the client keeps its half of the connection open.
@@ -95,7 +95,7 @@ export class ControllerLink implements Way {
     if (!this.client.write(chunk)) socket.pause();
     if (this.isJoined) return;
     const progress = this.answer?.follow(chunk) ?? "lost";
-    if (progress === "lost") this.listener.onLost();
+    if (progress === "lost" || progress === "upgraded") this.listener.onLost(progress === "upgraded");
     else if (progress === "done") {
       this.answer = undefined;
       this.listener.onAnswered();

@@ -9,6 +9,7 @@ import type { Forwarder, ForwardOptions } from "../forwarding/forwarder.js";
 import { keepRepeatedHeaders } from "../forwarding/headers.js";
 import { SERVER_OPTIONS } from "../forwarding/server.js";
 import { refuseUpgrade } from "../forwarding/tunnel.js";
+import type { Outcomes } from "../health/alarms.js";
 import { replaceForwardedHeaders } from "./forwarded.js";
 import type { FrontedStream } from "./fronted-stream.js";
 import type { Destination } from "./router.js";
@@ -26,7 +27,9 @@ export function createFrontedServer(forwarder: Forwarder, onFailure: (status: nu
     if (!destination) return;
     const { listener } = streamOf(request);
     response.on("finish", () => listener.onAnswered());
-    const { tier, upstreams } = destination;
+    const { tier, upstreams, outcomes } = destination;
+    outcomes.open++;
+    response.on("close", () => count(response, outcomes));
     if (tier === "none") answer(response, 503);
     else forwarder.forward(request, response, { upstream: (attempt) => upstreams[attempt], refuse });
   });
@@ -40,6 +43,13 @@ export function createFrontedServer(forwarder: Forwarder, onFailure: (status: nu
   // Past the default count Node drops headers silently, and one of them may frame the body.
   server.maxHeadersCount = 0;
   return server;
+}
+
+function count({ headersSent, statusCode }: ServerResponse, outcomes: Outcomes): void {
+  outcomes.open--;
+  outcomes.ended++;
+  if (!headersSent || statusCode === 504) outcomes.late++;
+  else if (statusCode >= 500) outcomes.failed++;
 }
 
 const streamOf = ({ socket }: IncomingMessage): FrontedStream => socket as unknown as FrontedStream;

@@ -1,21 +1,26 @@
-import { getOrAdd, uniqueBy } from "../../util/collections.js";
+import type { Logger } from "pino";
+import { getOrAdd } from "../../util/collections.js";
 import {
+  backendsOf,
   changesNamespaceRules,
-  endpointsOfPort,
   hasForeignHints,
   inPrimaryFamily,
+  isRouteObject,
   namespaceOf,
   objectKeyOf,
   ProxyRouteTable,
   serviceKeyOf,
-  tiersUnder,
+  withNamespaceKeys,
   type KnownObject,
   type ProxyBackend,
-  type ServiceEndpoint,
-  type ServicePort,
+  type Service,
 } from "../../routing/index.js";
 import type { Upstream } from "../forwarding/upstream.js";
+import type { Outcomes } from "../health/alarms.js";
+import { Keeper } from "../health/keeper.js";
+import { situationOf } from "../health/situation.js";
 import type { SidecarState } from "../state.js";
+import { attemptsFor, dialOrderOf, NOWHERE, type DialOrder } from "./dial-order.js";
 import { BackendAgent, Pool } from "./pool.js";
 
 /** Where one fronted request may go. */
@@ -24,40 +29,43 @@ export interface Destination {
   tier: string;
   /** To be tried in order, until one connects. */
   upstreams: Upstream[];
+  /** Its Service's, for the request to be counted in. */
+  outcomes: Outcomes;
 }
 
-/** The endpoints behind one Service port, as seen from this node. */
-interface DialOrder {
-  tier: string;
-  nearest: ServiceEndpoint[];
-  /** For when the nearest cannot be reached, in order. */
-  further: ServiceEndpoint[];
-  turn: number;
-}
-
-interface ServiceState {
+interface FrontedService {
+  service: Service;
   pool: Pool;
-  choices: Map<ServicePort, DialOrder>;
+  outcomes: Outcomes;
+  idleReadings: number;
+  /** By port name. Unset once outdated, and null while its load cap cannot be kept. */
+  orders?: Map<string, DialOrder> | null;
 }
 
-const MAX_ATTEMPTS = 3;
+const READING_MS = 500;
+// After ten minutes without a request, a Service is no longer probed.
+const MAX_IDLE_READINGS = 1_200;
 
 /** Matches requests against the live cache, and remembers each answer until a change outdates it. */
 export class Router {
+  readonly keeper: Keeper;
   private routeTable?: ProxyRouteTable;
   private readonly freshAgent = new BackendAgent();
-  private readonly services = new Map<string, ServiceState>();
+  private readonly services = new Map<string, FrontedService>();
+  private readonly reading = setInterval(() => this.read(), READING_MS);
 
   constructor(
     private readonly sidecar: SidecarState,
     private readonly front: readonly string[],
+    log: Logger,
   ) {
+    this.keeper = new Keeper({ clientNode: sidecar.clientNode, onChange: (key) => this.outdate(key), log });
+    this.keeper.start();
     sidecar.informers.cache.onChange((before, after) => {
-      for (const object of [before, after]) if (object) this.forget(object, after === undefined);
-      if ((before ?? after)?.kind === "Namespace" && changesNamespaceRules(before, after))
-        this.forgetChoices();
+      for (const object of [before, after]) if (object) this.noteChange(object);
+      if ((before ?? after)?.kind === "Namespace" && changesNamespaceRules(before, after)) this.outdateAll();
     });
-    sidecar.peers.onChange(() => this.forgetChoices());
+    sidecar.peers.onChange(() => this.outdateAll());
   }
 
   /** Undefined for a request that the controller is to get. */
@@ -65,66 +73,105 @@ export class Router {
     if (this.sidecar.state !== "active") return undefined;
     this.routeTable ??= new ProxyRouteTable(this.sidecar.context, this.front);
     const target = this.routeTable.match(host, requestTarget);
-    // Without its peers it cannot keep a cap, and the controller spreads requests evenly.
-    if (!target || (target.cap && !this.sidecar.peers.current)) return undefined;
-    return this.destinationOf(target);
+    return target && this.destinationOf(target);
   }
 
-  private destinationOf(target: ProxyBackend): Destination {
-    const { service, port, via } = target;
-    const state = getOrAdd(this.services, objectKeyOf(service), () => ({
+  stop(): void {
+    clearInterval(this.reading);
+    this.keeper.stop();
+  }
+
+  private destinationOf({ service, port, via, needsClusterIp }: ProxyBackend): Destination | undefined {
+    const fronted = getOrAdd(this.services, objectKeyOf(service), (): FrontedService => ({
+      service,
       pool: new Pool(),
-      choices: new Map<ServicePort, DialOrder>(),
+      outcomes: { ended: 0, failed: 0, late: 0, open: 0 },
+      idleReadings: 0,
     }));
-    const choice = getOrAdd(state.choices, port, () => this.choose(target));
-    const { tier, nearest, further } = choice;
-    const [agent, freshAgent] = [state.pool, this.freshAgent];
-    const host = service.spec?.clusterIP;
-    const turn = choice.turn++;
-    // kube-proxy would send a second attempt to the same dead pod, so that goes to the endpoints themselves.
-    const upstreams: Upstream[] =
-      via === "cluster-ip" && host ? [{ host, port: port.port, agent, freshAgent }] : [];
-    for (let attempt = 0; attempt < MAX_ATTEMPTS && upstreams.length < MAX_ATTEMPTS; attempt++) {
-      const next =
-        attempt < nearest.length
-          ? nearest[(turn + attempt) % nearest.length]
-          : further[attempt - nearest.length];
-      if (next) upstreams.push({ host: next.address, port: next.port, agent, freshAgent });
+    if (fronted.orders === undefined) fronted.orders = this.choose(service);
+    // The controller spreads requests evenly, which keeps to any cap.
+    if (!fronted.orders) return undefined;
+    const order = fronted.orders.get(port.name ?? "") ?? NOWHERE;
+    const address =
+      via === "cluster-ip" && (order.isPlain || needsClusterIp) ? service.spec?.clusterIP : undefined;
+    const [agent, freshAgent] = [fronted.pool, this.freshAgent];
+    const attempts = attemptsFor(order, address ? { address, port: port.port } : undefined);
+    return {
+      tier: order.tier,
+      upstreams: attempts.map((each) => ({ host: each.address, port: each.port, agent, freshAgent })),
+      outcomes: fronted.outcomes,
+    };
+  }
+
+  private choose(service: Service): Map<string, DialOrder> | null {
+    const { clientNode, context, peers } = this.sidecar;
+    const slices = [...context.view.slicesOf(namespaceOf(service), service.metadata.name)];
+    const situation = situationOf(service, slices, { context, clientNode, peers: peers.current });
+    if (!situation) {
+      this.keeper.leaveWhole(objectKeyOf(service), "peers-unknown", []);
+      return null;
     }
-    return { tier, upstreams };
-  }
-
-  private choose({ service, port, cap }: ProxyBackend): DialOrder {
-    const { informers, clientNode, context } = this.sidecar;
-    const peers = this.sidecar.peers.current;
-    const seat = cap && peers && context.pod && { cap, peers, pod: context.pod.metadata.name };
-    const endpoints = endpointsOfPort(
-      informers.cache.slicesOf(namespaceOf(service), service.metadata.name),
-      port,
+    const choice = this.keeper.choose(objectKeyOf(service), situation);
+    const routed = situation.offers.filter(({ isRouted }) => isRouted);
+    const primary = new Set(
+      inPrimaryFamily(
+        service,
+        routed.flatMap(({ family }) => family),
+      ),
     );
-    const tiers = tiersUnder(seat, service, inPrimaryFamily(service, endpoints), clientNode);
-    const nearest = tiers[0]?.candidates ?? [];
-    const all = uniqueBy(
-      tiers.flatMap(({ candidates }) => candidates),
-      (candidate) => candidate,
+    return new Map(
+      situation.offers.flatMap((offer, index) =>
+        offer.family.some((each) => primary.has(each))
+          ? [[offer.portName, dialOrderOf(offer, choice.kept[index] ?? [], choice, situation.hasCap)]]
+          : [],
+      ),
     );
-    return { tier: tiers[0]?.name ?? "none", nearest, further: all.slice(nearest.length), turn: 0 };
   }
 
-  private forgetChoices(): void {
-    for (const { choices } of this.services.values()) choices.clear();
+  /** Hands in the outcomes, and keeps the probes current for a Service that has had no request since it changed. */
+  private read(): void {
+    const { context, state } = this.sidecar;
+    for (const [key, fronted] of this.services) {
+      const { outcomes } = fronted;
+      const service = context.view.get(
+        "Service",
+        namespaceOf(fronted.service),
+        fronted.service.metadata.name,
+      );
+      fronted.idleReadings = outcomes.ended + outcomes.open > 0 ? 0 : fronted.idleReadings + 1;
+      if (!service || state !== "active" || fronted.idleReadings > MAX_IDLE_READINGS) {
+        this.services.delete(key);
+        this.keeper.forget(key);
+        continue;
+      }
+      this.keeper.note(key, outcomes);
+      outcomes.ended = outcomes.failed = outcomes.late = 0;
+      if (fronted.orders === undefined) fronted.orders = this.choose(withNamespaceKeys(service, context));
+    }
   }
 
-  private forget(object: KnownObject, isDeleted: boolean): void {
+  private outdate(key: string): void {
+    const fronted = this.services.get(key);
+    if (!fronted) return;
+    fronted.orders = undefined;
+    fronted.pool.renew();
+  }
+
+  private outdateAll(): void {
+    for (const fronted of this.services.values()) fronted.orders = undefined;
+  }
+
+  private noteChange(object: KnownObject): void {
     if (object.kind === "Node") {
-      this.forgetChoices();
+      this.outdateAll();
       return;
     }
     // A slice bears on fronting only by hints that someone other than Kubernetes wrote.
     if (object.kind !== "EndpointSlice" || hasForeignHints(object)) this.routeTable = undefined;
-    const key = serviceKeyOf(object) ?? "";
-    this.services.get(key)?.choices.clear();
-    this.services.get(key)?.pool.renew();
-    if (isDeleted && object.kind === "Service") this.services.delete(key);
+    this.outdate(serviceKeyOf(object) ?? "");
+    for (const { namespace, service } of isRouteObject(object) ? backendsOf(object) : []) {
+      const fronted = this.services.get(`${namespace}/${service}`);
+      if (fronted) fronted.orders = undefined;
+    }
   }
 }

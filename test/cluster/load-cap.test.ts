@@ -26,6 +26,7 @@ import {
   pathAt,
   SKEWED,
   SKEWED_PODS,
+  UNCAPPED,
   type ZoneEntry,
 } from "./harness/load-cap.js";
 
@@ -35,7 +36,12 @@ const SIDECARS = [
   { mode: "proxy", className: "nginx" },
 ] as const;
 const SAME_ZONE = { app: "web", trafficDistribution: "PreferSameZone" };
-const ROUTES = { stock: { app: "web" }, uncapped: SAME_ZONE, capped: { ...SAME_ZONE, annotations: CAPPED } };
+const ROUTES = {
+  stock: { app: "web" },
+  default: SAME_ZONE,
+  uncapped: { ...SAME_ZONE, annotations: UNCAPPED },
+  capped: { ...SAME_ZONE, annotations: CAPPED },
+};
 
 let cluster: Cluster;
 let report: Report;
@@ -87,18 +93,25 @@ test.each(SIDECARS)(
   "with the $mode, a cap halves stock's cross-zone traffic and fails nothing, as audit and trace say",
   async ({ mode }) => {
     const own = entries[mode] ?? [];
-    const send = (name: string) =>
-      measure(cluster, own, { host: `${mode}-${name}.test`, path: pathAt(0.7), durationMs: 5000 });
+    const send = (name: string, path = "/") =>
+      measure(cluster, own, { host: `${mode}-${name}.test`, path, durationMs: 5000 });
     const audited = (name: string) => report.routes.find((route) => route.name === `${mode}-${name}`);
 
-    const [stock, uncapped, capped] = await Promise.all([send("stock"), send("uncapped"), send("capped")]);
+    const [stock, capped, byDefault, uncapped] = await Promise.all([
+      send("stock", pathAt(0.7)),
+      send("capped", pathAt(0.7)),
+      send("default"),
+      send("uncapped"),
+    ]);
 
     expect([stock.failed, capped.failed]).toEqual([0, 0]);
-    expect(uncapped.failed).toBeGreaterThan(uncapped.sent / 20);
+    expect(uncapped.leavesZone).toBe(0);
+    expectShare("What leaves the zone by default", byDefault.leavesZone, 1 / 3);
     expectShare("What leaves the zone with stock", stock.leavesZone, 2 / 3);
     expectShare("What leaves the zone under the cap", capped.leavesZone, 1 / 3);
     expect(audited("capped")?.verdict).toBe("honoured");
     expectForecast(audited("capped"), capped);
+    expectForecast(audited("default"), byDefault);
     expectForecast(audited("uncapped"), uncapped);
     await expectTraced(cluster, `default/${mode}-capped`, own.slice(0, 1));
   },

@@ -1,5 +1,6 @@
 // Where a route's requests go now, and where they would go as its Service asks.
 import {
+  bindingCapOf,
   cappableKeysOf,
   cappedChooser,
   chooserFor,
@@ -63,21 +64,23 @@ export class Forecaster {
   ): Forecast | undefined {
     if (!resolved || verdict === "unsupported" || verdict === "broken") return undefined;
     const { route, path } = resolved;
-    const { live, locality, loadCap } = route.service;
+    const { live, locality } = route.service;
     const { layout, instance, backend } = route;
-    // Under a cap, two pods on one node may choose differently.
-    const grain = loadCap ? "pod" : "node";
-    const sources = entries ? layout.sourcesAmong(entries, grain) : layout.sourcesOf(instance, grain);
-    const endpoints = sources.length > 0 ? layout.endpointsOf(live, backend, distributionInEffect(live)) : [];
+    const sourcesBy = (grain: "node" | "pod"): TrafficSource[] =>
+      entries ? layout.sourcesAmong(entries, grain) : layout.sourcesOf(instance, grain);
+    const endpoints =
+      sourcesBy("node").length > 0 ? layout.endpointsOf(live, backend, distributionInEffect(live)) : [];
     const backends = endpoints.filter(({ endpoint }) => isReady(endpoint));
     if (backends.length === 0) return undefined;
 
-    const now = known ?? spreadOf(sources, chooserFor(resolved, "now", endpoints, this.peers));
-    const cap = loadCap?.factor;
-    const isFinding = FINDINGS.includes(verdict);
-    if (!isFinding && path.planned === path.now) return { now, after: now, sources, backends, cap };
     const isSame = locality.distribution === distributionInEffect(live);
     const planned = isSame ? endpoints : layout.endpointsOf(live, backend, locality.distribution);
+    const cap = bindingCapOf(route, planned, this.peers)?.factor;
+    // Under a cap, two pods on one node may choose differently.
+    const sources = sourcesBy(cap === undefined ? "node" : "pod");
+    const now = known ?? spreadOf(sources, chooserFor(resolved, "now", endpoints, this.peers));
+    const isFinding = FINDINGS.includes(verdict);
+    if (!isFinding && path.planned === path.now) return { now, after: now, sources, backends, cap };
     const after = spreadOf(
       sources,
       chooserFor(resolved, isFinding ? "asked" : "planned", planned, this.peers),

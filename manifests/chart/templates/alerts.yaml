@@ -102,6 +102,21 @@ spec:
             severity: warning
           annotations:
             summary: A controller pod has a nearhop sidecar from another release. Restart the controller.
+        - alert: NearhopServiceWidened
+          expr: >-
+            nearhop_sidecar_service_state{state="widened"} == 1
+          for: 30m
+          labels:
+            severity: warning
+          annotations:
+            summary: A Service's near pods have been unwell for 30 minutes, so its traffic is not kept near. The sidecar's log has the cause.
+        - alert: NearhopProxyRefusing
+          expr: >-
+            nearhop_proxy_address_rules > 0
+          labels:
+            severity: critical
+          annotations:
+            summary: A nearhop proxy sidecar refuses a host whose rules may filter by client address. Restart the controller, whose new pods then get no proxy.
         - alert: NearhopSidecarStandingAside
           expr: >-
             nearhop_sidecar_state{state!~"active|paused"} == 1

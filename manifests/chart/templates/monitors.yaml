@@ -36,4 +36,6 @@ spec:
   selector: {}
   podMetricsEndpoints:
     - port: nearhop-metrics
+      # The label namespace of a Service's series is the Service's, and not the pod's.
+      honorLabels: true
 {{- end }}

@@ -1,4 +1,2 @@
 export const isHashAlgorithm = (algorithm: string): boolean =>
   /^\s*(source|uri|url_param|hdr|rdp-cookie|hash)\b/.test(algorithm);
-
-export const HAPROXY_SOURCE_RULE = /\bsrc\s/;

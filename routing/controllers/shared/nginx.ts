@@ -44,5 +44,3 @@ export function nginxHazards(
     ...inherited.map((hazard) => ({ ...hazard, message: `${hazard.message} This canary inherits it.` })),
   ];
 }
-
-export const NGINX_SNIPPETS = { keys: /snippets?$/, sourceRule: /\b(allow|deny)\s+(all\b|\d|[\da-f]*:)/ };

@@ -25,7 +25,7 @@ const SETTINGS_FILE: SettingsFile = {
     return folders.flatMap((folder) => ["toml", "yaml", "yml"].map((type) => `${folder}/traefik.${type}`));
   },
   isRead:
-    /^(?:providers\.(?:\w+|kubernetes\w+\.(?!token$)\w+)|serversTransport\.maxIdleConnsPerHost|entryPoints\..+)$/i,
+    /^(?:providers\.(?:\w+|kubernetes\w+\.(?!token$)\w+)|serversTransport\.maxIdleConnsPerHost|entryPoints\..+|metrics\.prometheus(?:\.entryPoint|\.addServicesLabels)?)$/i,
 };
 
 /** Each provider is limited by arguments of its own. */
@@ -40,7 +40,9 @@ export const TRAEFIK_PROCESS = {
   variablePrefix: "TRAEFIK_",
   settingsFile: SETTINGS_FILE,
   httpPortName: "web",
-  pluginKeys: /middlewares$/,
+  // An entry point's middlewares, or a provider whose routes are not in the cluster.
+  clientRuleFlags:
+    /^--?(entrypoints[._][^=]+[._]middlewares|providers[._](?!kubernetes|providersthrottle|precedence)(?![^=]+=false$))/i,
   filter: {
     apiFlags: [PROVIDER, NGINX_PROVIDER, CRD_PROVIDER, GATEWAY_PROVIDER].map(
       (provider) => `${provider}.endpoint`,

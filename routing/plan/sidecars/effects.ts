@@ -1,13 +1,14 @@
 // What the sidecars in a controller's pods do for a route.
 import { getOrAdd, uniqueBy } from "../../../util/collections.js";
 import type { ControllerInstance } from "../../discovery/instance.js";
-import { identityOf, namespaceOf, type Pod } from "../../objects/objects.js";
+import { identityOf, namespaceOf, type Pod, type Service } from "../../objects/objects.js";
 import { podOf, workloadNameOf } from "../../objects/workloads.js";
 import type { LoadCap } from "../../topology/load-cap/max-load.js";
 import { PeerFinder } from "../../topology/load-cap/peers.js";
 import { pauseIn, pauses } from "../pause.js";
 import { policyIn } from "../policy.js";
 import type { Reason } from "../reasons.js";
+import { sidecarCapOf } from "./cap.js";
 import type { SidecarContext } from "./context.js";
 import { sidecarInputOf, type SidecarInput } from "./input.js";
 import { SidecarModel, type SidecarRoute } from "./model.js";
@@ -59,6 +60,10 @@ export class SidecarEffects {
       isRunning: route.instance.runningPods.length > 0,
       skip,
     };
+  }
+
+  capOf(service: Service): LoadCap | undefined {
+    return sidecarCapOf(this.context, service);
   }
 
   hasFilter(instance: ControllerInstance): boolean {

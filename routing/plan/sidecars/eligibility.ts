@@ -27,6 +27,7 @@ export interface InstallFacts extends Pick<SizingFacts, "resources"> {
 
 export interface InjectionFacts extends InstallFacts, SizingFacts {
   discovery: ControllerDiscovery;
+  refusedSettings?: readonly string[];
 }
 
 /** The sidecar listens on `port`, and serves metrics on the next. */
@@ -108,7 +109,7 @@ function placementOf(pod: Pod, mode: Mode, facts: InjectionFacts): Eligibility {
       "The pod declares no port that serves plain HTTP: none is named http or web.",
     );
   const refusal = portRewriteRefusal(
-    { pod, processes, entry: takenOver, newPort: port },
+    { pod, processes, entry: takenOver, newPort: port, refusedSettings: facts.refusedSettings },
     facts.view,
     facts.discovery,
   );

@@ -14,10 +14,10 @@ import {
   type Pod,
 } from "../../objects/objects.js";
 import type { Reason } from "../reasons.js";
-import { backendsOf } from "../../routes/index.js";
 import { matchesSelector, selects } from "../../objects/selectors.js";
 import { isTcp, targetOf } from "../../objects/services.js";
 import type { ClusterView } from "../../objects/view.js";
+import { addressRulesIn } from "./address-rules.js";
 
 /** One entry of a container's `ports`. */
 export interface PortEntry {
@@ -31,11 +31,12 @@ export interface PortRewrite {
   processes: ControllerProcess[];
   entry: PortEntry;
   newPort: number;
+  /** The controllers' `sources` that the server may not read. */
+  refusedSettings?: readonly string[];
 }
 
 /** The names that the controllers' charts give their plain HTTP port, best first. */
 const HTTP_PORT_NAMES = ["http", ...CONTROLLERS.flatMap(({ httpPortName }) => httpPortName ?? [])];
-const SOURCE_LIST = /(allow|white|deny|black|block)[-_]?list|ip[-_]?restriction/i;
 const PROXY_PROTOCOL = /proxy[-_]?protocol/i;
 
 /** The controller's own, or else that of a data plane beside it. */
@@ -72,12 +73,32 @@ export function portRewriteRefusal(
       message: `${identityOf(user)} refers to port ${rewrite.entry.number} by number, and would miss the sidecar.`,
     };
   }
-  const list = sourceListIn(instances, view, discovery);
-  if (list === undefined) return undefined;
-  return {
-    code: "source-allow-list",
-    message: `${list} filters by client address, and the controller would see only the sidecar's.`,
-  };
+  const message = whyAddressesMayCount(rewrite, view, discovery);
+  return message === undefined ? undefined : { code: "source-allow-list", message };
+}
+
+function whyAddressesMayCount(
+  { pod, refusedSettings = [] }: PortRewrite,
+  view: ClusterView,
+  discovery: ControllerDiscovery,
+): string | undefined {
+  const [rule] = addressRulesIn(view, discovery, pod);
+  const instances = discovery.instancesIn(pod);
+  const [cause] = [
+    ...(rule ? [`${rule.where} may filter by client address.`] : []),
+    ...instances.flatMap(({ controller: { id, unreadRules } }) =>
+      unreadRules ? `${id} can filter by client address in ${unreadRules}, which nearhop does not read.` : [],
+    ),
+    ...instances
+      .flatMap(({ controller, settings, sources }) => [
+        ...settings.flatMap(({ flags }) => controller.hiddenSettings?.(flags) ?? []),
+        ...sources.flatMap((source) =>
+          refusedSettings.includes(source) ? `The server may not read ${source}` : [],
+        ),
+      ])
+      .map((unknown) => `${unknown}, so a rule on client addresses cannot be ruled out.`),
+  ];
+  return cause && `${cause} The controller would see only the sidecar's address.`;
 }
 
 function proxyProtocolIn({ processes }: PortRewrite, instances: ControllerInstance[]): string | undefined {
@@ -123,35 +144,4 @@ function admitsOnlyOldPort(policy: NetworkPolicy, { pod, entry, newPort }: PortR
         );
     return admits(entry.number) && !admits(newPort) && !ports.some(({ port }) => port === entry.name);
   });
-}
-
-/** Middlewares and plugins are other objects, which nearhop does not read, so they are judged by their names. */
-function sourceListIn(
-  instances: ControllerInstance[],
-  view: ClusterView,
-  discovery: ControllerDiscovery,
-): string | undefined {
-  const global = configOf(instances).find(filtersBySource);
-  if (global) return `${global[0]} in the controller's ConfigMap`;
-  const isOwn = (key: string | undefined): boolean => instances.some((instance) => instance.key === key);
-  for (const ingress of view.list("Ingress")) {
-    // Some controllers also read their settings from a route's Service.
-    const services = backendsOf(ingress).flatMap(
-      ({ namespace, service }) => view.get("Service", namespace, service) ?? [],
-    );
-    const [found] = [ingress, ...services].flatMap((object) =>
-      Object.entries(object.metadata.annotations ?? {})
-        .filter(filtersBySource)
-        .map(([key]) => `${key} on ${identityOf(object)}`),
-    );
-    if (found !== undefined && isOwn(discovery.controllerFor(ingress).instance?.key)) return found;
-  }
-  return undefined;
-}
-
-function filtersBySource([key, value]: [string, string]): boolean {
-  if (CONTROLLERS.some(({ pluginKeys }) => pluginKeys?.test(key))) return SOURCE_LIST.test(value);
-  const rules = CONTROLLERS.flatMap(({ snippets }) => (snippets?.keys.test(key) ? snippets.sourceRule : []));
-  if (rules.length > 0) return rules.some((rule) => rule.test(value));
-  return value !== "" && SOURCE_LIST.test(key);
 }

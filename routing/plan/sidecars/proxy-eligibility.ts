@@ -12,21 +12,36 @@ import { canonicalPathOf } from "./paths.js";
 
 const CONTROLLER_PREFIXES = [...new Set(CONTROLLERS.flatMap(({ prefixes }) => prefixes))];
 
-/** An annotation that some controller acts on. A switch is none: it asks for what the sidecar does. */
-export function controllerAnnotationOn(
+/** The annotations that some controller acts on. A switch is none: it asks for what the sidecar does. */
+export function controllerAnnotationsOn(
   object: KubeObject,
   instance: ControllerInstance | undefined,
-): string | undefined {
+): string[] {
   const flag = instance?.controller.prefixFlag;
   const custom = flag ? instance.settings.flatMap(({ flags }) => splitList(flags.text(flag))) : [];
   const prefixes = [...CONTROLLER_PREFIXES, ...custom.map((prefix) => `${prefix}/`)];
   const harmless = [LEGACY_CLASS, instance?.controller.classAnnotation];
   return Object.keys(object.metadata.annotations ?? {})
     .sort()
-    .find(
+    .filter(
       (key) =>
         prefixes.some((prefix) => key.startsWith(prefix)) && !harmless.includes(key) && !isSwitchKey(key),
     );
+}
+
+// The ConfigMap keys that refuse and redirect no plain request. Any other may be a rule for all of them.
+const HARMLESS_SETTING =
+  /log|keep-?alive|worker|thread|gzip|brotli|timeout|^ssl-(ciphers|protocols|session|dh|ecdh)|^(stats|prometheus|healthz)|^(use-)?http2|server-tokens|allow-snippet|annotations-risk|load-balance|lb-method|balance-algorithm/;
+
+/** A setting for all of the controller's requests, which a fronted one would get past. */
+export function globalRuleIn({ discovery, pod }: SidecarContext): string | undefined {
+  const [setting] = discovery
+    .instancesIn(pod)
+    .flatMap(({ processes, settings }) => [
+      ...processes.flatMap(({ args }) => args.flatMap((arg) => /^-[^=]*redirect[^=]*/i.exec(arg) ?? [])),
+      ...settings.flatMap(({ config }) => Object.keys(config).filter((key) => !HARMLESS_SETTING.test(key))),
+    ]);
+  return setting && `the controller has the setting ${setting}, which may apply to every request`;
 }
 
 /** Why this Ingress keeps its hosts with the controller; undefined if it does not. */
@@ -45,7 +60,7 @@ export function whyNotPlain(
   if (!front.includes("*") && !front.includes(namespaceOf(ingress)))
     return `${name} is in a namespace that ${FRONT} does not list`;
   if (ingress.spec?.tls?.length) return `${name} has TLS`;
-  const annotation = controllerAnnotationOn(ingress, instance);
+  const [annotation] = controllerAnnotationsOn(ingress, instance);
   if (annotation !== undefined) return `${name} has the annotation ${annotation}`;
   return whyPathsDiffer(ingress);
 }

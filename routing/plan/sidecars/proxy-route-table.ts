@@ -1,7 +1,7 @@
 // Which requests the `proxy` sidecar sends past the controller.
 import { getOrAdd } from "../../../util/collections.js";
 import { identityOf, namespaceOf, type Service, type ServicePort } from "../../objects/objects.js";
-import { loadCapOf, type LoadCap } from "../../topology/load-cap/max-load.js";
+import { loadCapOf } from "../../topology/load-cap/max-load.js";
 import { withNamespaceKeys } from "../namespace-keys.js";
 import { pauses } from "../pause.js";
 import { policyIn } from "../policy.js";
@@ -12,7 +12,7 @@ import { findPort, isExternalName } from "../../objects/services.js";
 import { localityIn, switchedOff, unacceptedHazards, type SidecarContext } from "./context.js";
 import { canonicalHostOf, canonicalPathOf, PathTable } from "./paths.js";
 import { dialsClusterIp } from "./proxy-dialling.js";
-import { controllerAnnotationOn, whyNotPlain } from "./proxy-eligibility.js";
+import { controllerAnnotationsOn, globalRuleIn, whyNotPlain } from "./proxy-eligibility.js";
 
 /** Where a fronted request goes. */
 export interface ProxyBackend {
@@ -21,7 +21,8 @@ export interface ProxyBackend {
   port: ServicePort;
   /** "endpoints" where the ClusterIP would not do as asked, would pick unready pods, or does not exist. */
   via: "cluster-ip" | "endpoints";
-  cap?: LoadCap;
+  /** The policy is `always`, so the ClusterIP is dialled even while the Service is unwell. */
+  needsClusterIp: boolean;
 }
 
 interface ProxyRule {
@@ -40,11 +41,14 @@ interface HostRules {
 /** Remembers what it works out, so it is made anew when anything but an EndpointSlice changes. */
 export class ProxyRouteTable {
   private readonly hosts = new Map<string, HostRules>();
+  private readonly globalRule?: string;
 
   constructor(
     private readonly context: SidecarContext,
     private readonly front: readonly string[],
-  ) {}
+  ) {
+    this.globalRule = globalRuleIn(context);
+  }
 
   /** Undefined for a request that the controller is to get. */
   match(hostHeader: string | undefined, requestTarget: string): ProxyBackend | undefined {
@@ -90,7 +94,7 @@ export class ProxyRouteTable {
 
   /** Some controllers let a wildcard cover several labels, so every wildcard above the host could match it. */
   private obstacleOn(host: string): string | undefined {
-    let obstacle = this.rulesOf(host)?.obstacle ?? this.rulesOf("")?.obstacle;
+    let obstacle = this.globalRule ?? this.rulesOf(host)?.obstacle ?? this.rulesOf("")?.obstacle;
     for (let dot = host.indexOf("."); obstacle === undefined && dot >= 0; dot = host.indexOf(".", dot + 1)) {
       obstacle = this.rulesOf(`*${host.slice(dot)}`)?.obstacle;
     }
@@ -142,7 +146,8 @@ export class ProxyRouteTable {
     const isLeftToService = dialsClusterIp(service, localityIn(context, service), policy, context.unmetAsks);
     const asking = withNamespaceKeys(service, context);
     const { cap } = loadCapOf(asking, context.view);
-    return { service: asking, port, cap, via: isLeftToService && !cap ? "cluster-ip" : "endpoints" };
+    const via = isLeftToService && !cap ? "cluster-ip" : "endpoints";
+    return { service: asking, port, via, needsClusterIp: policy === "always" };
   }
 
   private objectionTo(object: Ingress, backend: Backend, service: Service): string | undefined {
@@ -153,7 +158,7 @@ export class ProxyRouteTable {
     if (policy === "auto" && localityIn(context, service).request === undefined)
       return `${identityOf(service)} asks for no locality`;
     const { instance } = context.discovery.controllerFor(object);
-    const annotation = controllerAnnotationOn(service, instance);
+    const [annotation] = controllerAnnotationsOn(service, instance);
     if (annotation !== undefined) return `${identityOf(service)} has the annotation ${annotation}`;
     const route = { object, backend, service, instance };
     if (switchedOff(context, route)) return "the route is opted out";

@@ -1,5 +1,5 @@
 // How far each workload that asks for a sidecar is from running it. It goes by the pods, not by the label.
-import { groupBy, sortedBy } from "../../../util/collections.js";
+import { abbreviated, groupBy, sortedBy } from "../../../util/collections.js";
 import { identityOf, type Pod, type Workload } from "../../objects/objects.js";
 import {
   podOf,
@@ -11,6 +11,7 @@ import {
 } from "../../objects/workloads.js";
 import type { ClusterView } from "../../objects/view.js";
 import type { Reason } from "../reasons.js";
+import { addressRulesIn, WAY_OUT_OF_PROXY } from "./address-rules.js";
 import { settingPlaceIn } from "./controller-setting.js";
 import { askedModeOf, eligibilityOf, type InjectionFacts, type InstallFacts } from "./eligibility.js";
 import { concernsSidecar, otherImageIn, sidecarIn } from "./modes.js";
@@ -68,6 +69,13 @@ function reasonForWhole(pods: Pod[], mode: string, facts: InjectionFacts): Reaso
   if (other !== undefined) {
     const message = `${more.length + 1} of ${pods.length} pods have a sidecar from ${other}, and the server runs ${facts.image ?? ""}.`;
     return { code: "sidecar-outdated", message };
+  }
+  const [rule, ...others] = mode === "proxy" ? addressRulesIn(facts.view, facts.discovery, pods[0]) : [];
+  if (rule) {
+    const hosts = rule.hosts.includes("") ? "every host" : abbreviated(rule.hosts);
+    const rest = others.length > 0 ? ` So may ${others.length} more.` : "";
+    const message = `The proxy sidecar refuses plain HTTP for ${hosts}, since ${rule.where} may filter by client address.${rest}`;
+    return { code: "proxy-refuses", message, action: WAY_OUT_OF_PROXY };
   }
   const [unset] = (mode === "filter" ? pods.slice(0, 1) : [])
     .flatMap((pod) => facts.discovery.processesIn(pod).map(settingPlaceIn))

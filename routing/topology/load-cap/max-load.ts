@@ -17,7 +17,12 @@ export interface LoadCap {
   factor: number;
   /** What counts as near, nearest first. */
   keys: readonly string[];
+  /** Nobody asked for it, so it changes nothing where the plain topology keeps to it, or the peers are unknown. */
+  isDefault?: boolean;
 }
+
+/** In even shares. Half as much again is past the headroom that an autoscaler usually keeps. */
+export const OVERLOAD_FACTOR = 1.5;
 
 export interface CapReading {
   cap?: LoadCap;
@@ -65,4 +70,10 @@ export function cappableKeysOf(service: Service): readonly string[] | string | u
       : `has topology keys that do not end in "${ANYWHERE}", so its requests may not go further`;
   if (distribution === "PreferSameNode") return [HOSTNAME_LABEL, ZONE_LABEL];
   return isAuto || distribution !== undefined ? [ZONE_LABEL] : undefined;
+}
+
+/** A Service that asks for its node, or has strict keys, asks for concentration. So only the zone can overload. */
+export function asksForZoneAlone(service: Service): boolean {
+  const keys = cappableKeysOf(service);
+  return typeof keys === "object" && keys.join() === ZONE_LABEL;
 }

@@ -23,9 +23,16 @@ export class PeerFinder {
     return this.servicesOf(pod).length > 0;
   }
 
+  /** Whether such a Service lists it, ready or not. */
+  isListed(pod: Pod): boolean {
+    return this.servicesOf(pod).some((service) =>
+      this.endpointsOf(service).some(({ targetRef }) => targetRef?.name === pod.metadata.name),
+    );
+  }
+
   /**
-   * The pod and its peers, or undefined if it is no ready endpoint. Pods that plan among too few only lose some
-   * locality, while those that plan among too many pass the cap. So of several Services, the smallest counts.
+   * The pod and its peers, or undefined if it is no ready endpoint. Of several Services the smallest counts, since
+   * pods that plan among too many pass the cap by most.
    */
   peersOf(pod: Pod): readonly Peer[] | undefined {
     return getOrAdd(
@@ -49,10 +56,15 @@ export class PeerFinder {
     });
   }
 
+  private endpointsOf(service: Service): Endpoint[] {
+    return [...this.view.slicesOf(namespaceOf(service), service.metadata.name)].flatMap(
+      ({ endpoints }) => endpoints ?? [],
+    );
+  }
+
   private membersOf(service: Service): Peer[] {
     return getOrAdd(this.members, service, () => {
-      const peers = [...this.view.slicesOf(namespaceOf(service), service.metadata.name)]
-        .flatMap(({ endpoints }) => endpoints ?? [])
+      const peers = this.endpointsOf(service)
         .filter(isHealthy)
         .flatMap(({ targetRef, nodeName, zone }) =>
           targetRef?.name ? [{ pod: targetRef.name, nodeName, zone }] : [],

@@ -1,5 +1,6 @@
 // The assignment, in terms of a Service's endpoints and a controller's pods.
 import { groupBy, sortedBy } from "../../../util/collections.js";
+import { ZONE_LABEL } from "../../objects/keys.js";
 import type { Service } from "../../objects/objects.js";
 import {
   isHealthy,
@@ -12,6 +13,7 @@ import {
 import { assign, type Placed } from "./assign.js";
 import type { LoadCap } from "./max-load.js";
 import type { Peer } from "./peers.js";
+import { ROUNDING } from "./seating.js";
 
 /** One pod's part in a capped Service. */
 export interface CappedSeat {
@@ -55,6 +57,25 @@ export function subsetsUnder(
   );
 }
 
+/** Whether the cap decides the subsets. The default one does so only where the plain topology would pass it. */
+export function binds(
+  { cap, peers }: Omit<CappedSeat, "pod">,
+  service: Service,
+  candidates: ServiceEndpoint[],
+  nodeOf: ClientNode["nodeOf"],
+): boolean {
+  if (!cap.isDefault) return true;
+  const healthy = candidates.filter(({ endpoint }) => isHealthy(endpoint));
+  const loads = new Map<ServiceEndpoint, number>();
+  for (const alike of groupBy(peers, (peer) => peer.zone ?? labelsOf(peer, nodeOf)[ZONE_LABEL]).values()) {
+    const near =
+      tiersOf(service, healthy, { nodeName: alike[0]?.nodeName ?? "", nodeOf })[0]?.candidates ?? [];
+    const shares = (alike.length / peers.length) * (healthy.length / near.length);
+    for (const each of near) loads.set(each, (loads.get(each) ?? 0) + shares);
+  }
+  return [...loads.values()].some((load) => load > cap.factor + ROUNDING);
+}
+
 /** A sidecar's choice and its fallbacks. Under a cap its subset comes first, so probing and fallback work as without one. */
 export function tiersUnder(
   seat: CappedSeat | undefined,
@@ -63,11 +84,14 @@ export function tiersUnder(
   from: ClientNode,
 ): Tier[] {
   const plain = tiersOf(service, candidates, from);
-  const subset = seat && subsetsUnder(seat.cap, seat.peers, candidates, from.nodeOf).get(seat.pod);
+  if (!seat || !binds(seat, service, candidates, from.nodeOf)) return plain;
+  const subset = subsetsUnder(seat.cap, seat.peers, candidates, from.nodeOf).get(seat.pod);
   if (!subset?.length) return plain;
   const members = new Set(subset);
   const same = plain.find(
     (tier) => tier.candidates.length === members.size && tier.candidates.every((each) => members.has(each)),
   );
-  return [{ name: same?.name ?? "capped", candidates: subset }, ...plain];
+  return same && same === plain[0]
+    ? plain
+    : [{ name: same?.name ?? "capped", candidates: subset, isCapped: true }, ...plain];
 }

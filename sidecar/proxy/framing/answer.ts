@@ -3,7 +3,7 @@ import { Body } from "./body.js";
 import { endOfHead, NOTHING, plainAnswer, type AnswerHead } from "./heads.js";
 
 /** "lost" if its end cannot be told for sure, or no other answer may follow it. */
-export type Progress = "under way" | "done" | "lost";
+export type Progress = "under way" | "done" | "upgraded" | "lost";
 
 /** Follows the bytes of the answer to one request, interim answers included, to find its end. */
 export class AnswerFraming {
@@ -20,7 +20,8 @@ export class AnswerFraming {
       this.held = end === 0 ? bytes : NOTHING;
       if (end === 0) return bytes.length > MAX_ANSWER_HEADER_BYTES ? "lost" : "under way";
       const head = plainAnswer(bytes.toString("latin1", 0, end));
-      if (!head?.persists || head.status === 101) return "lost";
+      if (head?.status === 101) return "upgraded";
+      if (!head?.persists) return "lost";
       this.body = this.bodyAfter(head);
       rest = bytes.subarray(end);
     }

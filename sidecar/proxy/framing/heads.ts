@@ -13,6 +13,7 @@ export interface RequestHead {
   framing: Framing;
   /** Whether another request may follow on its connection. */
   persists: boolean;
+  isWebSocket: boolean;
   /** False if it asks for something that only the controller does. */
   isFrontable: boolean;
 }
@@ -73,6 +74,7 @@ export function plainRequest(head: Buffer): RequestHead | undefined {
     host: fields.get("host"),
     framing,
     persists: !isWebSocket && persists(fields, minor),
+    isWebSocket,
     isFrontable: isFrontable(fields),
   };
 }

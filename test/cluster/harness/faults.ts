@@ -58,6 +58,15 @@ export async function setBackendReady(
   await send({ url: `http://${address}:${port}/-/${ready ? "pass" : "fail"}-readiness`, method: "POST" });
 }
 
+/** Makes a backend pod answer 500, or not at all. Its readiness probe passes either way. */
+export async function breakBackend(cluster: Cluster, pod: string, how: "500" | "hang"): Promise<Undo> {
+  const { address } = cluster.kubelet.networkOf(pod);
+  const set = async (fault: string) =>
+    void (await send({ url: `http://${address}:8080/-/fault/${fault}`, method: "POST" }));
+  await set(how);
+  return () => set("none");
+}
+
 const FLOW_CONTROL = "flowcontrol.apiserver.k8s.io/v1";
 const SLOW_UPLOADS = 12;
 

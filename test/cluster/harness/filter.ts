@@ -60,12 +60,20 @@ export async function restartContainer({ kubelet }: Cluster, pod: string, contai
 }
 
 /** Kills the process that holds a filter's cache. The container lives on, and starts another. */
-export async function crashFiltering({ kubelet }: Cluster, pod: string): Promise<void> {
+export function crashFiltering(cluster: Cluster, pod: string): Promise<void> {
+  return signalFiltering(cluster, pod, "KILL");
+}
+
+export async function signalFiltering(
+  { kubelet }: Cluster,
+  pod: string,
+  signal: "KILL" | "STOP" | "CONT",
+): Promise<void> {
   const pid = [...kubelet.logs(pod, "nearhop").matchAll(/"pid":(\d+)/g)].at(-1)?.[1];
-  const { code, stderr } = await kubelet.exec(pod, ["sh", "-c", `kill -KILL ${pid}`], {
+  const { code, stderr } = await kubelet.exec(pod, ["sh", "-c", `kill -${signal} ${pid}`], {
     container: "nearhop",
   });
-  if (code !== 0) throw new Error(`No filtering process of ${pod} was killed: ${stderr}`);
+  if (code !== 0) throw new Error(`No filtering process of ${pod} got ${signal}: ${stderr}`);
 }
 
 export interface FilterConnection {

@@ -1,13 +1,21 @@
 export { send, type LoadOptions } from "../programs/load.js";
 export { Api, ApiError } from "./api.js";
 export { startCluster, type Cluster, type Place } from "./cluster.js";
-export { dropPacketsBetween, dropPacketsTo, setBackendReady, throttleAccounts } from "./faults.js";
+export {
+  breakBackend,
+  dropPacketsBetween,
+  dropPacketsTo,
+  setBackendReady,
+  throttleAccounts,
+  type Undo,
+} from "./faults.js";
 export {
   connectThroughFilter,
   crashFiltering,
   injectionFlags,
   restartContainer,
   sidecarRights,
+  signalFiltering,
   startFilteredTraefik,
   type FilterConnection,
 } from "./filter.js";
@@ -30,6 +38,6 @@ export type { NodeName } from "./network.js";
 export { CHECKOUT } from "./paths.js";
 export { run } from "./process.js";
 export * from "./switches.js";
-export { startTraefik, traefik, type TraefikOptions, type TraefikPod } from "./traefik.js";
+export { startTraefik, traefik, TRAEFIK_METRICS, type TraefikOptions, type TraefikPod } from "./traefik.js";
 export { eventually, sleep } from "./wait.js";
 export { deletePod, isReady, readyPods, type RunningPod } from "./workloads.js";

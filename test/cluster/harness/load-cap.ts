@@ -11,6 +11,7 @@ import { runTrace } from "./trace.js";
 
 export const CAP = 1.25;
 export const CAPPED = { "nearhop.dev/max-load": String(CAP) };
+export const UNCAPPED = { "nearhop.dev/accept": "overload" };
 export const SKEWED = { n1: 1, n3: 1, n4: 4 };
 export const SKEWED_PODS = 6;
 /** For each route, over all controller pods. */

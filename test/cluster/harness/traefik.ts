@@ -22,6 +22,12 @@ export interface TraefikPod extends RunningPod {
 }
 
 export const TRAEFIK_KEY = "ingress/traefik";
+/** As its chart has them. */
+export const TRAEFIK_METRICS = [
+  "--entryPoints.metrics.address=:9100/tcp",
+  "--metrics.prometheus=true",
+  "--metrics.prometheus.entrypoint=metrics",
+];
 const PORTS = { web: 8000, websecure: 8443, traefik: 9000 };
 const CLASSES = {
   traefik: { controller: "traefik.io/ingress-controller", flag: "--providers.kubernetesingress" },

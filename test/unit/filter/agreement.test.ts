@@ -10,7 +10,7 @@ import { HAPROXY, INSTALLS, NGINX, TRAEFIK } from "../routing/installs.js";
 import { ACCEPT, POLICY } from "../routing/planning.js";
 import * as build from "../support/objects.js";
 import { RunningFilter, SLICES } from "./running.js";
-import { KEYS, NODES } from "./viewing.js";
+import { KEYS } from "./viewing.js";
 
 const POLICIES = ["auto", "always", "never"] as const;
 const CHARTS = ["ingress-nginx", "f5-nginx", "haproxy-ingress", "traefik"] as const;
@@ -29,9 +29,13 @@ interface Situation {
   pause?: StringMap;
 }
 
-// Three on each node, since the filter would probe fewer.
-const endpointsOn = (node: number) =>
-  [1, 2, 3].map((pod) => build.endpoint(`127.0.${node}.${pod}`, `n${node}`));
+// Three nodes in each zone, since the filter would probe pods on fewer.
+const [NEAR, FAR] = [
+  [1, 2, 3],
+  [4, 5, 6],
+];
+const NODES = [...NEAR, ...FAR].map((node) => build.node(`n${node}`, NEAR.includes(node) ? "a" : "b"));
+const endpointsOn = (nodes: number[]) => nodes.map((node) => build.endpoint(`127.0.${node}.1`, `n${node}`));
 
 function clusterFor(situation: Situation) {
   const {
@@ -46,13 +50,13 @@ function clusterFor(situation: Situation) {
   const running = started({ ...pod, spec: { ...pod.spec, nodeName: "n1" } }, "edge-0");
   const other = "haproxy-ingress.github.io/controller/other";
   const objects = [
-    ...NODES.map((node) => ({ apiVersion: "v1", ...node })),
+    ...NODES,
     running,
     build.ingressClass(INSTALLS[chart].name),
     build.configMap(ownConfig),
     build.service({ annotations: { [KEYS]: `${build.ZONE},*`, ...onService } }),
-    build.slice(endpointsOn(1), { name: "web-a" }),
-    build.slice(endpointsOn(3), { name: "web-b" }),
+    build.slice(endpointsOn(NEAR), { name: "web-a" }),
+    build.slice(endpointsOn(FAR), { name: "web-b" }),
     build.ingress({ annotations: onIngress }),
     ...(situation.pause
       ? [build.configMap(situation.pause, { namespace: "nearhop", name: "nearhop-paused" })]
@@ -87,7 +91,7 @@ async function compare(situation: Situation) {
   return {
     route,
     audited: route?.forecast?.leavesZone.now,
-    real: shown.filter(({ nodeName }) => nodeName === "n3").length / shown.length,
+    real: shown.filter(({ nodeName }) => FAR.includes(Number(nodeName.slice(1)))).length / shown.length,
   };
 }
 

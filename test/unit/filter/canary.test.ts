@@ -1,12 +1,12 @@
 import { expect, test } from "@jest/globals";
 import { ingress, ingressClass, slice } from "../support/objects.js";
-import { keyed, pod, podsIn, viewOf } from "./viewing.js";
+import { keyed, pod, viewOf } from "./viewing.js";
 
 const NGINX = "nginx.ingress.kubernetes.io/";
 
 test("a canary's pods are all shown once its main turns sticky, and narrowed again when that goes", () => {
   const main = { name: "main", host: "shop.example.com", backends: ["other:80"] };
-  const { cache, view, refresh } = viewOf([
+  const { cache, podsOf, refresh } = viewOf([
     ingressClass("k8s.io/ingress-nginx"),
     keyed(),
     slice([pod("1.1"), pod("3.1")]),
@@ -15,7 +15,7 @@ test("a canary's pods are all shown once its main turns sticky, and narrowed aga
   ]);
   const shown = () => {
     refresh();
-    return podsIn(view.slicesOf("shop/web")[0]);
+    return podsOf("shop/web");
   };
 
   expect(shown()).toEqual(["1.1"]);

@@ -45,7 +45,7 @@ export function shownPods(
   let foundDead: PodFact[] = [];
   for (const tier of tiers) {
     const left = tier.filter((pod) => !foundDead.includes(pod));
-    if (left.length > 2) return left;
+    if (new Set(left.map(({ node }) => node)).size > 2) return left;
     const alive = left.filter(({ address }) => !dead.has(address));
     if (alive.length > 0) return alive;
     foundDead = tier;

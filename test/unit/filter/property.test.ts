@@ -127,7 +127,7 @@ class World {
   async toggleDead(index: number, place: number): Promise<void> {
     const address = `10.0.${index}.${place}`;
     if (!this.facts.dead.delete(address)) this.facts.dead.add(address);
-    await this.sidecar.cacher.prober.round();
+    await this.sidecar.cacher.keeper.prober.round();
   }
 
   setState(state: SidecarPhase): void {
@@ -197,7 +197,8 @@ class World {
     // Each round can move the choice by one tier.
     for (let round = 0; round < 4; round++) {
       await turn();
-      await this.sidecar.cacher.prober.round();
+      await this.sidecar.cacher.keeper.prober.round();
+      this.sidecar.cacher.keeper.tick(Infinity);
     }
     await turn();
     for (let steps = 0; await this.informer.step(); steps++)

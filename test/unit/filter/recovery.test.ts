@@ -64,6 +64,22 @@ describe("after a restart", () => {
   });
 });
 
+test("a stalled filtering process is passed over, and used again once it has caught up", async () => {
+  const filter = await new RunningFilter().start();
+  const version = await filter.version();
+  const open = await filter.watch(from(version));
+
+  filter.crash("SIGSTOP");
+  await open.ended.catch(() => undefined);
+  const { events } = await filter.watch(from(version));
+  await until(() => events.length >= 2);
+  filter.crash("SIGCONT");
+
+  expect(summary(events).slice(0, 2)).toEqual(WIDENED);
+  await filter.reaches("active");
+  expect(filter.log).not.toContain("filtering died");
+}, 20_000);
+
 describe("when the filtering dies", () => {
   test("reads show every endpoint, and a watch goes on through its recovery", async () => {
     const filter = await new RunningFilter().start();

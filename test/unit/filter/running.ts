@@ -119,8 +119,8 @@ export class RunningFilter {
   }
 
   /** Ends the filtering process, as a bug would. */
-  crash(): void {
-    process.kill(Number([...this.log.matchAll(/"pid":(\d+)/g)].at(-1)?.[1]), "SIGKILL");
+  crash(signal: NodeJS.Signals = "SIGKILL"): void {
+    process.kill(Number([...this.log.matchAll(/"pid":(\d+)/g)].at(-1)?.[1]), signal);
   }
 
   stopApi(): void {

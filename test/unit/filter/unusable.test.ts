@@ -1,8 +1,7 @@
 import { expect, test } from "@jest/globals";
 import type { Endpoint } from "../../../routing/objects/objects.js";
-import { narrow } from "../../../sidecar/filter/narrow.js";
-import { service, slice, ZONE } from "../support/objects.js";
-import { keyed, NODES, pod, podsIn } from "./viewing.js";
+import { ingress, service, slice, ZONE } from "../support/objects.js";
+import { keyed, pod, viewOf } from "./viewing.js";
 
 // As Kubernetes writes them under publishNotReadyAddresses.
 const UNREADY = { conditions: { ready: true, serving: false, terminating: false } };
@@ -46,13 +45,10 @@ test.each<{ rule: string; keys?: string | null; endpoints: Endpoint[]; down?: st
     want: ["1.1"],
   },
 ])("$rule", ({ keys, endpoints, down = [], want }) => {
-  const { slices } = narrow({
-    service: keys === null ? service() : keyed(keys),
-    slices: [slice(endpoints)],
-    clientNode: { nodeName: "n1", nodeOf: (name) => NODES.find(({ metadata }) => metadata.name === name) },
-    routedPorts: new Set(["http"]),
-    isDown: ({ address }) => down.includes(address),
-  });
+  const asking = keys === null ? service({ spec: { trafficDistribution: "PreferClose" } }) : keyed(keys);
+  const { refresh, podsOf } = viewOf([asking, ingress(), slice(endpoints)]);
 
-  expect(podsIn(slices[0])).toEqual(want);
+  refresh({ isDown: ({ address }) => down.includes(address) });
+
+  expect(podsOf("shop/web")).toEqual(want);
 });

@@ -188,15 +188,21 @@ describe("probes", () => {
   test.each<{ rule: string; keys?: string; pods: string; dead: string; shown: string; probed: string }>([
     { rule: "watch one near pod", pods: "1.1 3.1", dead: "", shown: "1.1", probed: "1.1" },
     { rule: "hide the dead one of two", pods: "1.1 1.2 3.1", dead: "1.1", shown: "1.2", probed: "1.1 1.2" },
-    { rule: "leave three alone", pods: "1.1 1.2 1.3 3.1", dead: "1.1", shown: "1.1 1.2 1.3", probed: "" },
+    {
+      rule: "cover three on one node",
+      pods: "1.1 1.2 1.3 3.1",
+      dead: "1.1 1.2 1.3",
+      shown: "3.1",
+      probed: "1.1 1.2 1.3 3.1",
+    },
     { rule: "leave a pod with no fallback alone", pods: "1.1", dead: "1.1", shown: "1.1", probed: "" },
     { rule: "widen by one tier", pods: "1.1 2.1 3.1", dead: "1.1", shown: "2.1", probed: "1.1 2.1" },
     { rule: "widen by two", pods: "1.1 2.1 3.1", dead: "1.1 2.1", shown: "3.1", probed: "1.1 2.1 3.1" },
     {
-      rule: "stop at a large tier",
-      pods: "1.1 2.1 2.2 2.3",
+      rule: "stop at a tier on three nodes",
+      pods: "1.1 3.1 4.1 5.1",
       dead: "1.1",
-      shown: "2.1 2.2 2.3",
+      shown: "3.1 4.1 5.1",
       probed: "1.1",
     },
     {
@@ -215,12 +221,12 @@ describe("probes", () => {
       probed: "1.1 2.1",
     },
   ])("$rule", ({ keys, pods, dead, shown, probed }) => {
-    const { view, refresh } = viewOf([keyed(keys), ingress(), named("web-a", ...pods.split(" "))]);
+    const { probes, refresh } = viewOf([keyed(keys), ingress(), named("web-a", ...pods.split(" "))]);
 
     const [change] = refresh({ isDown: (target) => dead.includes(idOf(target)) });
 
     expect(podsIn(change?.object).join(" ")).toBe(shown);
-    expect(view.probes.get("shop/web")?.map(idOf).join(" ")).toBe(probed);
+    expect(probes.get("shop/web")?.map(idOf).join(" ")).toBe(probed);
   });
 
   test.each([
@@ -232,12 +238,12 @@ describe("probes", () => {
       { name: "metrics", port: 9090 },
       { name: "quic", port: 8080, protocol: "UDP" },
     ];
-    const { view, refresh } = viewOf([keyed(), ingress(), slice([pod("1.1"), pod("3.1")], { ports })]);
+    const { probes, refresh } = viewOf([keyed(), ingress(), slice([pod("1.1"), pod("3.1")], { ports })]);
 
     const [change] = refresh({ isDown: (target) => idOf(target) === "1.1" && target.port === deadPort });
 
     expect(podsIn(change?.object)).toEqual(shown);
-    expect(view.probes.get("shop/web")?.filter((target) => idOf(target) === "1.1")).toEqual([
+    expect(probes.get("shop/web")?.filter((target) => idOf(target) === "1.1")).toEqual([
       { address: "10.0.1.1", port: 8080 },
     ]);
   });

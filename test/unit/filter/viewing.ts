@@ -1,9 +1,12 @@
 import { ObjectCache } from "../../../kube/cache.js";
+import { serviceKeyOf } from "../../../routing/index.js";
 import type { KnownObject } from "../../../routing/objects/kinds.js";
 import type { EndpointSlice, KubeObject, Pod, StringMap } from "../../../routing/objects/objects.js";
 import { clientNodeIn } from "../../../routing/topology/data-path.js";
 import type { ObjectChange } from "../../../sidecar/filter/changes.js";
 import { FilteredView, type ViewInputs } from "../../../sidecar/filter/view.js";
+import { Nearness } from "../../../sidecar/health/nearness.js";
+import type { ProbeTarget } from "../../../util/prober.js";
 import {
   endpoint,
   HOSTNAME,
@@ -31,21 +34,40 @@ export function podsIn(object: KubeObject | undefined): string[] {
   return ((object as EndpointSlice).endpoints ?? []).map(({ addresses }) => addresses.join().slice(5));
 }
 
+export type TestInputs = Partial<ViewInputs> & { isDown?: (target: ProbeTarget) => boolean };
+
 /** The view from n1 over a cache that a test changes. */
 export function viewOf(objects: KnownObject[], controller?: Pod) {
   const cache = new ObjectCache([...NODES, ...objects, ...(controller ? [controller] : [])]);
   const view = new FilteredView();
   cache.onChange((before, after) => view.noteChange(before, after));
-  const refresh = (inputs: Partial<ViewInputs> = {}): ObjectChange[] =>
-    view.refresh({
+  const probes = new Map<string, ProbeTarget[]>();
+  const shown = new Map<string, KubeObject>();
+  const refresh = ({ isDown, ...inputs }: TestInputs = {}): ObjectChange[] => {
+    const changes = view.refresh({
       context: { view: cache, discovery: cache.discovery, defaultPolicy: "auto", pod: controller },
       clientNode: clientNodeIn(cache, "n1"),
+      peers: undefined,
       narrows: true,
-      isDown: () => false,
+      // It remembers nothing, and its probes answer at once.
+      keeper: {
+        choose(key, situation) {
+          const choice = new Nearness().choose(situation, (target) => (isDown?.(target) ? "down" : "up"), 0);
+          probes.set(key, choice.probes);
+          return choice;
+        },
+        leaveWhole: (key) => probes.delete(key),
+        forget: (key) => probes.delete(key),
+      },
       onError: (error) => {
         throw error;
       },
       ...inputs,
     });
-  return { cache, view, refresh };
+    for (const { object } of changes) shown.set(serviceKeyOf(object) ?? "", object);
+    return changes;
+  };
+  /** Of the Service's slice that changed last. */
+  const podsOf = (key: string) => podsIn(shown.get(key));
+  return { cache, view, refresh, probes, podsOf };
 }

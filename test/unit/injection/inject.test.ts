@@ -14,7 +14,6 @@ const PROXIED = [
   ["haproxytech", "kubernetes-ingress-controller", "http", 8080],
   ["traefik", "traefik", "web", 8000],
   ["contour", "envoy", "http", 8080],
-  ["kong", "proxy", "proxy", 8000],
 ] as const;
 
 const flagOf = ({ args = [] }: FullContainer, name: string) =>

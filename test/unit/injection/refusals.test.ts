@@ -156,6 +156,25 @@ const REFUSALS: [string, string, string, Change?, Circumstances?][] = [
     undefined,
     among(guarded({ [`${NGINX}configuration-snippet`]: "allow 10.0.0.0/8;\ndeny all;" })),
   ],
+  ["source-allow-list", "in objects that are not read", "kong proxy"],
+  [
+    "source-allow-list",
+    "on an entry point",
+    "traefik proxy",
+    (_, first) => first.args?.push("--entrypoints.web.http.middlewares=login@file"),
+  ],
+  [
+    "source-allow-list",
+    "from another provider",
+    "traefik proxy",
+    (_, first) => first.args?.push("--providers.file.directory=/routes"),
+  ],
+  [
+    "source-allow-list",
+    "in a file that is not read",
+    "traefik proxy",
+    (_, first) => (first.args = ["--configFile=/traefik.toml"]),
+  ],
   [
     "source-allow-list",
     "on a route's Service",
@@ -226,10 +245,6 @@ const HARMLESS: [string, Circumstances, Change?][] = [
   ["another pod's Service", among(ownService(80, "other"))],
   ["a NetworkPolicy that also names the port", among(policy({ port: 80 }, { port: "http" }))],
   ["another controller's allow-list", among(guarded(ALLOW_LIST, "other"))],
-  [
-    "a snippet about something else",
-    among(guarded({ [`${NGINX}configuration-snippet`]: "add_header Allow GET;" })),
-  ],
 ];
 
 test.each(HARMLESS.map(([name, circumstances, change]) => ({ name, circumstances, change })))(

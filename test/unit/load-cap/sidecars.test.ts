@@ -4,25 +4,25 @@ import type { KnownObject } from "../../../routing/objects/kinds.js";
 import type { Pod } from "../../../routing/objects/objects.js";
 import { clientNodeIn } from "../../../routing/topology/data-path.js";
 import { PeerFinder } from "../../../routing/topology/load-cap/peers.js";
-import type { ViewInputs } from "../../../sidecar/filter/view.js";
 import { PEER_SETTLING, PeerTracker } from "../../../sidecar/peers.js";
-import { podsIn, viewOf } from "../filter/viewing.js";
+import { podsIn, viewOf, type TestInputs } from "../filter/viewing.js";
 import * as build from "../support/objects.js";
 import { backends, CAPPED, edgePod, edgeService, edgeSlice, PODS, ROUTE, web } from "./cluster.js";
 
 const CLUSTER = [...ROUTE, web(), edgeService(), edgeSlice(PODS)];
+const ACCEPTING = { "nearhop.dev/accept": "overload" };
 const ALL = podsIn(backends());
 
 /** The filter of one controller pod. */
 function filterIn(pod: Pod, objects: KnownObject[] = CLUSTER) {
-  const { cache, view, refresh } = viewOf(objects, pod);
-  const update = (inputs: Partial<ViewInputs> = {}) =>
+  const { cache, view, refresh, podsOf } = viewOf(objects, pod);
+  const update = (inputs: TestInputs = {}) =>
     refresh({
       clientNode: clientNodeIn(cache, pod.spec!.nodeName!),
       peers: new PeerFinder(cache).peersOf(pod),
       ...inputs,
     });
-  const shown = (inputs?: Partial<ViewInputs>) => (update(inputs), podsIn(view.slicesOf("shop/web")[0]));
+  const shown = (inputs?: TestInputs) => (update(inputs), podsOf("shop/web"));
   return { cache, view, update, shown };
 }
 
@@ -39,37 +39,52 @@ describe("the filter", () => {
     expect(filterIn(edgePod("n1", "starting")).shown()).toEqual(ALL);
   });
 
-  test("hides a member of its subset that is down, and falls back when all are", () => {
+  test("spreads over the other endpoints while a member of its subset is down", () => {
     const { view, shown } = filterIn(PODS[0]!);
     const [own, borrowed] = shown();
     const withDown = (...ids: unknown[]) => (
       view.outdate(),
       shown({ isDown: ({ address }) => ids.includes(address.slice(5)) })
     );
-    expect(withDown(own)).toEqual([borrowed]);
+    expect(withDown(own)).toEqual(ALL.filter((id) => id !== own));
     expect(withDown(own, borrowed)).toEqual(ALL.filter((id) => id !== own && id !== borrowed));
   });
 
   test("follows a cap that is set on the Namespace later", () => {
-    const { cache, shown } = filterIn(PODS[0]!, [...ROUTE, web({}), edgeService(), edgeSlice(PODS)]);
+    const { cache, shown } = filterIn(PODS[0]!, [...ROUTE, web(ACCEPTING), edgeService(), edgeSlice(PODS)]);
     expect(shown()).toEqual(["1.1"]);
     cache.put(build.namespace(CAPPED));
     expect(shown()).toHaveLength(2);
   });
 
-  test("sends nothing when another pod is replaced on its node, and works out only the capped Service", () => {
-    const { cache, view, update } = filterIn(PODS[0]!, [
-      ...CLUSTER,
-      build.service({ name: "api" }),
-      build.slice([], { service: "api" }),
-    ]);
+  const EVEN = build.slice(
+    ["1.1", "1.2", "2.1", "2.2", "3.1", "3.2"].map((id) =>
+      build.endpoint(`10.0.${id}`, `n${id[0]}`, { forZones: ["abc"[Number(id[0]) - 1]!] }),
+    ),
+  );
+  test.each<[string, KnownObject[], string[] | number]>([
+    ["caps a Service that asks for its zone", [web({})], 2],
+    ["keeps an even one wholly near", [web({}), EVEN], ["1.1", "1.2"]],
+    ["does not cap one that accepts overload", [web(ACCEPTING)], ["1.1"]],
+    ["nor one under the policy always", [web({ "nearhop.dev/policy": "always" })], ["1.1"]],
+    [
+      "nor one that asks for its node",
+      [web({ "nearhop.dev/topology-keys": "kubernetes.io/hostname,*" })],
+      ["1.1"],
+    ],
+    ["and goes by the plain topology without peers", [web({}), edgeSlice([])], ["1.1"]],
+  ])("by default %s", (_, objects, want) => {
+    const shown = filterIn(PODS[0]!, [...CLUSTER, ...objects]).shown();
+    expect(typeof want === "number" ? shown.length : shown).toEqual(want);
+  });
+
+  test("sends nothing when another pod is replaced on its node", () => {
+    const { cache, view, update } = filterIn(PODS[0]!, CLUSTER);
     update();
     cache.put(edgeSlice([PODS[0]!, edgePod("n2", "new"), PODS[2]!]));
     update();
-    const workedOut: string[] = [];
-    view.outdateCapped();
-    expect(update({ onWhole: (service) => workedOut.push(service) })).toEqual([]);
-    expect(workedOut).toEqual(["shop/web"]);
+    view.outdate();
+    expect(update()).toEqual([]);
   });
 });
 
@@ -97,36 +112,44 @@ test.each<[string, KnownObject[], number]>([
 describe("a change of peers", () => {
   afterEach(() => void jest.useRealTimers());
 
-  function tracking() {
+  const more = (count: number) => Array.from({ length: count }, (_, index) => edgePod("n1", `more-${index}`));
+
+  function tracking(extra = 0) {
     jest.useFakeTimers();
-    const cache = new ObjectCache(CLUSTER);
+    const cache = new ObjectCache([...CLUSTER, edgeSlice([...PODS, ...more(extra)])]);
     const tracker = new PeerTracker(cache, PODS[0]);
     tracker.settle();
-    const counts: unknown[] = [];
-    tracker.onChange(() => counts.push(tracker.current?.length));
-    const grow = (extra: number) =>
-      cache.put(
-        edgeSlice([...PODS, ...Array.from({ length: extra }, (_, index) => edgePod("n1", `more-${index}`))]),
-      );
-    return { counts, grow };
+    const seen: unknown[] = [];
+    tracker.onChange(() =>
+      seen.push(typeof tracker.current === "object" ? tracker.current.length : tracker.current),
+    );
+    const grow = (count: number, thenMs: number) => {
+      cache.put(edgeSlice([...PODS, ...more(count)]));
+      jest.advanceTimersByTime(thenMs);
+    };
+    return { cache, seen, grow };
   }
 
-  test("that is undone in time is never taken in", () => {
-    const { counts, grow } = tracking();
-    grow(1);
-    jest.advanceTimersByTime(PEER_SETTLING.quietMs - 1);
-    grow(0);
-    jest.runAllTimers();
-    expect(counts).toEqual([]);
+  test("ends the plan at once, and a new one waits for quiet", () => {
+    const { seen, grow } = tracking();
+    grow(1, PEER_SETTLING.quietMs - 1);
+    grow(2, PEER_SETTLING.quietMs - 1);
+    expect(seen).toEqual(["changing"]);
+    jest.advanceTimersByTime(2);
+    expect(seen).toEqual(["changing", 5]);
   });
 
-  test("each second for 40 s is taken in twice", () => {
-    const { counts, grow } = tracking();
-    for (let extra = 1; extra <= 40; extra++) {
-      grow(extra);
-      jest.advanceTimersByTime(1_000);
-    }
-    jest.runAllTimers();
-    expect(counts).toEqual([33, 43]);
+  test("is not put off by a change to their Service", () => {
+    const { cache, seen, grow } = tracking();
+    grow(1, PEER_SETTLING.quietMs - 1000);
+    cache.put(edgeService("edge", { type: "LoadBalancer" }));
+    jest.advanceTimersByTime(1001);
+    expect(seen).toEqual(["changing", 4]);
+  });
+
+  test("by one among thirty keeps the plan until the next", () => {
+    const { seen, grow } = tracking(27);
+    grow(28, PEER_SETTLING.quietMs + 1);
+    expect(seen).toEqual([31]);
   });
 });

@@ -33,7 +33,6 @@ describe("the controller gets the very bytes, and the rest of the connection", (
     ...odd("other"),
     "\x16\x03\x01",
     get("other", "/", "Connection: close"),
-    get("other", "/", "Connection: Upgrade", "Upgrade: websocket"),
     ...["2\nab\r\n0\r\n\r\n", "2\r\nabc\r\n0\r\n\r\n", "0\r\n x\r\n\r\n"].map(
       (body) => post("other", CHUNKED) + body,
     ),

@@ -2,6 +2,7 @@
 import { createServer, type Socket } from "node:net";
 import { Forwarder } from "../../../sidecar/forwarding/forwarder.js";
 import { createFrontedServer } from "../../../sidecar/proxy/fronted-server.js";
+import { RestrictedHosts } from "../../../routing/index.js";
 import { createListener } from "../../../sidecar/proxy/listener.js";
 import { BackendAgent, Pool } from "../../../sidecar/proxy/pool.js";
 import { afterTest, head, HOST, open } from "../forwarding/loopback.js";
@@ -10,10 +11,12 @@ export async function proxyTo(controller: { port: number }, ...backends: { port:
   const [agent, freshAgent] = [new Pool(), new BackendAgent()];
   afterTest(() => agent.destroy());
   const upstreams = backends.map(({ port }) => ({ host: HOST, port, agent, freshAgent }));
+  const outcomes = { ended: 0, failed: 0, late: 0, open: 0 };
   const failures: number[] = [];
   const { server, drain } = createListener({
+    gate: { isInformed: Promise.resolve(), restricted: new RestrictedHosts([]) },
     route: (request) =>
-      request?.isFrontable && request.host === "fronted" ? { tier: "node", upstreams } : undefined,
+      request?.isFrontable && request.host === "fronted" ? { tier: "node", upstreams, outcomes } : undefined,
     frontedServer: createFrontedServer(new Forwarder(), (status) => failures.push(status)),
     controller: { port: controller.port, onUnreachable: () => failures.push(502) },
   });

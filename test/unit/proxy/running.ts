@@ -55,10 +55,11 @@ export async function startProxy(
     controller,
     port,
     answerer: async () => (await ask(port, SHOP)).body,
-    metrics: async () =>
+    log: () => cli.printed.stderr,
+    metrics: async (prefix = "nearhop_proxy") =>
       (await ask(metricsPort, { path: "/metrics" })).body
         .split("\n")
-        .filter((line) => line.startsWith("nearhop_proxy")),
+        .filter((line) => line.startsWith(prefix) && !line.endsWith("_rules 0")),
   };
 }
 

@@ -25,13 +25,13 @@ const upgrade = (port: number) =>
     head("GET / HTTP/1.1", `Host: ${SHOP.headers.host}`, "Connection: Upgrade", "Upgrade: websocket"),
   ).closed;
 
-test("everything goes to the controller until the cache has synced, while paused, and without the API", async () => {
+test("a request waits until the cache has synced, and goes to the controller while paused and without the API", async () => {
   let sync!: (value?: unknown) => void;
   const { api, answerer } = await startProxy([await on("n1")], new Promise((resolve) => (sync = resolve)));
   const becomes = (name: string) => until(async () => expect(await answerer()).toBe(name));
-  expect(await answerer()).toBe("controller");
-  sync();
-  await becomes("n1");
+  const early = answerer();
+  setTimeout(sync, 100);
+  expect(await early).toBe("n1");
   const pause = configMap({}, { namespace: "nearhop", name: "nearhop-paused" });
   api.put(pause);
   await becomes("controller");

@@ -5,7 +5,8 @@ import {
   type ByteCounters,
   type RouteObject,
 } from "../../../../routing/index.js";
-import { traefikKeyOf, traefikKeysOf } from "./traefik-names.js";
+import { haproxyKeyOf } from "../../../../sidecar/health/haproxy-names.js";
+import { traefikKeyOf, traefikKeysOf } from "../../../../sidecar/health/traefik-names.js";
 
 export interface ServedRoute {
   object: RouteObject;
@@ -22,16 +23,6 @@ interface SeriesNaming {
 export type Exporter = ByteCounters & SeriesNaming;
 
 const byServiceName = ({ backend }: ServedRoute): string[] => [`${backend.namespace}/${backend.service}`];
-
-/**
- * No Kubernetes name has an underscore. haproxy-ingress, and haproxytech before 3, write NAMESPACE_SERVICE_PORT.
- * Later it is NAMESPACE_svc_SERVICE_PORT, with the Ingress before `svc` for a standalone backend.
- */
-function haproxyKeyOf([proxy = ""]: string[]): string | undefined {
-  const [, namespace, service] = /^([^_]+)_(?:(?:[^_]+_)?svc_)?([^_]+)_[^_]+$/.exec(proxy) ?? [];
-  if (namespace && service) return `${namespace}/${service}`;
-  return /^[^_]+_/.test(proxy) ? proxy : undefined;
-}
 
 const NAMINGS: Record<ByteCounters["naming"], SeriesNaming> = {
   labels: {

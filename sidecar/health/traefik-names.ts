@@ -1,6 +1,6 @@
 // Traefik joins names with dashes, which names also hold. So its labels cannot be split, only made again and compared.
 import { createHash } from "node:crypto";
-import { namespaceOf, type Backend, type RouteObject } from "../../../../routing/index.js";
+import { namespaceOf, type Backend, type RouteObject } from "../../routing/index.js";
 
 // Late 3.7 releases name a Gateway backend ROUTE-HASH-svc-NAMESPACE-SERVICE-INDEX.
 const GATEWAY_BACKEND = /-[\da-f]{20}-(svc-.+)-\d+@kubernetesgateway$/;

@@ -1,0 +1,99 @@
+// Reads the lines of a controller's counters. Pure.
+import type { RequestCounters } from "../../routing/index.js";
+import type { Outcomes } from "./alarms.js";
+import { haproxyKeyOf } from "./haproxy-names.js";
+import { traefikKeyOf } from "./traefik-names.js";
+
+/** One of the controller's running totals. */
+export interface Series extends Omit<Outcomes, "open"> {
+  /** The same at each reading. */
+  id: string;
+  /** NAMESPACE/SERVICE, or for Traefik its own name. */
+  key: string | undefined;
+  address?: string;
+  open?: number;
+}
+
+export interface CounterFormat {
+  /** Gives the reader of one page, which passes over the lines that it has no use for. */
+  reader(): (line: string) => Series | undefined;
+  /** A series that turns up may have counted before, out of sight. */
+  hidesSeries?: boolean;
+}
+
+type Label = (name: string) => string | undefined;
+
+function prometheus(
+  metric: string,
+  status: string,
+  place: (label: Label) => Pick<Series, "key" | "address">,
+): CounterFormat {
+  const start = `${metric}{`;
+  const read = (line: string): Series | undefined => {
+    if (!line.startsWith(start)) return undefined;
+    const end = line.lastIndexOf("}");
+    const id = `,${line.slice(start.length, end)}`;
+    // A quote within a value is escaped, so no value can pass for a label.
+    const label: Label = (name) => {
+      const from = id.indexOf(`,${name}="`) + name.length + 3;
+      return from < name.length + 3 ? undefined : id.slice(from, id.indexOf('"', from));
+    };
+    const ended = Number.parseFloat(line.slice(end + 1));
+    const code = label(status) ?? "";
+    const isLate = ["499", "504", "-"].includes(code);
+    return {
+      id,
+      ...place(label),
+      ended,
+      failed: !isLate && code.startsWith("5") ? ended : 0,
+      late: isLate ? ended : 0,
+    };
+  };
+  return { reader: () => read };
+}
+
+const hostOf = (server = ""): string => server.replace(/:\d+$/, "").replace(/^\[|\]$/g, "");
+
+const HAPROXY_ANSWERS = ["1xx", "2xx", "3xx", "4xx", "5xx", "other"].map((kind) => `hrsp_${kind}`);
+// The page's `type` of a server's row.
+const SERVER = "2";
+
+function haproxyReader(): (line: string) => Series | undefined {
+  let columns: Map<string, number> | undefined;
+  return (line) => {
+    const cells = line.replace(/^# /, "").split(",");
+    columns ??= new Map(cells.map((name, index) => [name, index]));
+    const cell = (name: string): string => cells[columns?.get(name) ?? -1] ?? "";
+    if (cell("type") !== SERVER) return undefined;
+    const sum = (names: string[]): number => names.reduce((total, name) => total + Number(cell(name)), 0);
+    // A connection or an answer that failed has no status of the server's, and may have timed out.
+    const late = sum(["econ", "eresp"]);
+    return {
+      id: `${cell("pxname")} ${cell("svname")}`,
+      key: haproxyKeyOf([cell("pxname")]),
+      address: hostOf(cell("addr")),
+      ended: sum(HAPROXY_ANSWERS) + late,
+      failed: sum(["hrsp_5xx"]),
+      late,
+      open: sum(["scur", "qcur"]),
+    };
+  };
+}
+
+export const FORMATS: Record<RequestCounters["format"], CounterFormat> = {
+  "traefik-requests": prometheus("traefik_service_requests_total", "code", (label) => ({
+    key: traefikKeyOf(label("service") ?? ""),
+  })),
+  "nginx-requests": prometheus("nginx_ingress_controller_requests", "status", (label) => ({
+    key: `${label("namespace") ?? ""}/${label("service") ?? ""}`,
+  })),
+  "nginx-latency": prometheus(
+    "nginx_ingress_controller_upstream_server_response_latency_ms_count",
+    "code",
+    (label) => ({
+      key: `${label("resource_namespace") ?? ""}/${label("service") ?? ""}`,
+      address: hostOf(label("server")),
+    }),
+  ),
+  "haproxy-csv": { reader: haproxyReader, hidesSeries: true },
+};

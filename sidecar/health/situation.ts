@@ -1,0 +1,103 @@
+// What a Service's slices offer this pod, before the pods' health is counted. Pure.
+import { uniqueBy } from "../../util/collections.js";
+import {
+  byAddressFamily,
+  endpointsOfPort,
+  findPortOrTarget,
+  isReady,
+  isTcp,
+  sidecarCapOf,
+  tiersUnder,
+  usesOf,
+  type ClientNode,
+  type Endpoint,
+  type EndpointSlice,
+  type Peer,
+  type Service,
+  type ServiceEndpoint,
+  type SidecarContext,
+  type Tier,
+} from "../../routing/index.js";
+
+/** The endpoints of one port and address family. */
+export interface Offer {
+  portName: string;
+  family: ServiceEndpoint[];
+  tiers: Tier[];
+  /** A route uses the port, over TCP. */
+  isRouted: boolean;
+}
+
+export interface Situation {
+  offers: Offer[];
+  /** It has a load cap, so no pod may be left to take over a neighbour's requests. */
+  hasCap: boolean;
+  awaitsPeers: boolean;
+}
+
+/** The controller's pods, with this one. Undefined if they cannot be told. */
+export type Peers = readonly Peer[] | "changing" | undefined;
+
+export interface Vantage {
+  context: SidecarContext;
+  clientNode: ClientNode;
+  peers: Peers;
+}
+
+/** `service` has its Namespace's keys. Undefined if its own cap cannot be kept for want of peers. */
+export function situationOf(
+  service: Service,
+  slices: readonly EndpointSlice[],
+  vantage: Vantage,
+): Situation | undefined {
+  const { context, clientNode, peers } = vantage;
+  const cap = sidecarCapOf(context, service);
+  if (cap && !cap.isDefault && !peers) return undefined;
+  const seat =
+    cap && typeof peers === "object" && context.pod
+      ? { cap, peers, pod: context.pod.metadata.name }
+      : undefined;
+  const used = usesOf(context, service).flatMap(
+    ({ backend }) => findPortOrTarget(service, backend.port) ?? [],
+  );
+  const routed = new Set(used.map(({ name }) => name ?? ""));
+  const ports = uniqueBy(
+    slices.flatMap((slice) => slice.ports ?? []),
+    ({ name, protocol }) => `${name ?? ""}/${protocol ?? "TCP"}`,
+  );
+  const offers = ports.flatMap((port) =>
+    byAddressFamily(endpointsOfPort(slices, port))
+      // With none that could take a request there is nothing to choose.
+      .filter((family) => family.some(({ endpoint }) => canServe(endpoint)))
+      .map((family) => ({
+        portName: port.name ?? "",
+        family,
+        tiers: tiersUnder(seat, service, family, clientNode),
+        isRouted: isTcp(port) && routed.has(port.name ?? ""),
+      })),
+  );
+  return {
+    offers,
+    hasCap: cap !== undefined && peers !== undefined,
+    awaitsPeers: cap !== undefined && peers === "changing",
+  };
+}
+
+function canServe(endpoint: Endpoint): boolean {
+  const { serving = true, terminating = false } = endpoint.conditions ?? {};
+  return isReady(endpoint) || (serving && terminating);
+}
+
+/** The same on each of a pod's ports. */
+export function podKeyOf({ address, endpoint }: ServiceEndpoint): string {
+  return `${address} ${endpoint.nodeName ?? ""}`;
+}
+
+export function podsOf(endpoints: readonly ServiceEndpoint[]): Set<string> {
+  return new Set(endpoints.map(podKeyOf));
+}
+
+/** All that the Service's topology allows, nearest first. */
+export function allowedIn({ tiers }: Offer): ServiceEndpoint[] {
+  return [...new Set(tiers.flatMap(({ candidates }) => candidates))];
+}

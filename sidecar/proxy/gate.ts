@@ -1,0 +1,54 @@
+// Keeps out the requests that the controller would judge by the sidecar's address, in place of the client's.
+import type { Logger } from "pino";
+import { addressRulesIn, RestrictedHosts, WAY_OUT_OF_PROXY } from "../../routing/index.js";
+import type { SidecarState } from "../state.js";
+
+export class Gate {
+  /** Resolves once the cluster has been read. Until then no rule can be ruled out. */
+  readonly isInformed: Promise<void>;
+  private hosts?: RestrictedHosts;
+  private told = new Set<string>();
+  private pending?: NodeJS.Immediate;
+
+  constructor(
+    private readonly sidecar: SidecarState,
+    private readonly log: Logger,
+  ) {
+    this.isInformed = new Promise((resolve) => {
+      const check = (): void => {
+        if (sidecar.state !== "syncing") resolve();
+        this.reviewSoon();
+      };
+      sidecar.onStateChange(check);
+      check();
+    });
+    sidecar.informers.cache.onChange((before, after) => {
+      if (["EndpointSlice", "Node"].includes((after ?? before)?.kind ?? "")) return;
+      this.hosts = undefined;
+      this.reviewSoon();
+    });
+  }
+
+  get restricted(): RestrictedHosts {
+    const { view, discovery, pod } = this.sidecar.context;
+    return (this.hosts ??= new RestrictedHosts(addressRulesIn(view, discovery, pod)));
+  }
+
+  stop(): void {
+    clearImmediate(this.pending);
+  }
+
+  private reviewSoon(): void {
+    if (this.sidecar.state === "syncing") return;
+    this.pending ??= setImmediate(() => {
+      this.pending = undefined;
+      const { rules } = this.restricted;
+      for (const { where, hosts } of rules.filter((rule) => !this.told.has(rule.where)))
+        this.log.error(
+          { rule: where, hosts: hosts.map((host) => host || "*"), wayOut: WAY_OUT_OF_PROXY },
+          "refusing requests, since a rule may filter them by client address",
+        );
+      this.told = new Set(rules.map(({ where }) => where));
+    });
+  }
+}
