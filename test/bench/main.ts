@@ -1,4 +1,4 @@
-// Usage: main.js [audit] [controller-pods] [scale] [pods] [crowd] [throughput] [load-cap]
+// Usage: main.js [audit] [controller-pods] [scale] [pods] [crowd] [throughput] [signals] [load-cap]
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { benchAudit } from "./audit.js";
@@ -8,6 +8,7 @@ import { benchLoadCap } from "./load-cap.js";
 import type { Line } from "./measure.js";
 import { benchPods } from "./pods.js";
 import { benchScale } from "./scale.js";
+import { benchSignals } from "./signals.js";
 import { benchThroughput } from "./throughput.js";
 
 const { positionals } = parseArgs({ allowPositionals: true });
@@ -35,6 +36,7 @@ const PARTS: Record<string, () => Promise<void> | void> = {
   pods: () => benchPods().then(printLines),
   crowd: () => benchCrowd().then(printLines),
   throughput: () => benchThroughput().then(printLines),
+  signals: () => benchSignals().then(printLines),
   "load-cap"() {
     const { tables, lines } = benchLoadCap();
     tables.forEach(printTable);
