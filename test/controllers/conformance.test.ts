@@ -1,5 +1,7 @@
 import { Rig } from "./rig/rig.js";
 import { selectControllers } from "./rig/selection.js";
+import { defaultCapScenario } from "./scenarios/default-cap.js";
+import { givingWayScenario } from "./scenarios/giving-way.js";
 import { hazardScenario } from "./scenarios/hazards.js";
 import { ingressNginxScenario } from "./scenarios/ingress-nginx.js";
 import { loadCapScenario } from "./scenarios/load-cap.js";
@@ -32,6 +34,8 @@ for (const selected of selectControllers(
     if (id === "ingress-nginx") describe("with its own features", () => ingressNginxScenario(rig));
     describe("with the filter", () => filterScenario(rig));
     if (id === "ingress-nginx") describe("at its raised rate", () => raisedRateScenario(rig));
+    describe("when near pods fail", () => givingWayScenario(rig));
+    describe("with the default cap", () => defaultCapScenario(rig));
     if (isProxied) describe("with the proxy", () => proxyScenario(rig));
     describe("with strict keys", () => strictKeysScenario(rig));
     // It takes minutes, and test/cluster/load-cap.test.ts has its core.

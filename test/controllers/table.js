@@ -2,7 +2,15 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
-const ORDER = ["stock", "switch", "filter", "filter and cap", "proxy", "proxy and cap"];
+const ORDER = [
+  "stock",
+  "switch",
+  "filter",
+  "filter and counters",
+  "filter and cap",
+  "proxy",
+  "proxy and cap",
+];
 
 const folder = process.argv[2];
 const runs = readdirSync(folder).map((file) => JSON.parse(readFileSync(join(folder, file), "utf8")));

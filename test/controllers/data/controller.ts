@@ -71,6 +71,8 @@ export interface ControllerData {
   };
   /** The argument that injection adds beside the filter. */
   filterSetting?: string;
+  /** The chart values that turn its request counters on, if they are off by default. */
+  counterSettings?: string[];
   /** Whether to run the `proxy` sidecar in front of it. */
   isProxied?: boolean;
 }

@@ -20,6 +20,7 @@ export const f5Nginx: ControllerData = {
   balancesAtRandom: true,
   sticky,
   webSockets: annotated("websocket-services", "$SERVICE"),
+  counterSettings: ["controller.enableLatencyMetrics=true"],
   switch: {
     on: "Ingress",
     key: "nginx.org/use-cluster-ip",

@@ -64,5 +64,6 @@ export const ingressNginx: ControllerData = {
       },
     ],
   },
+  counterSettings: ["controller.metrics.enabled=true"],
   filterSetting: "--sync-rate-limit=10",
 };

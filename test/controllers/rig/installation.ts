@@ -7,6 +7,7 @@ import {
   eventually,
   isReady,
   traefik,
+  TRAEFIK_METRICS,
   type Cluster,
   type TraefikOptions,
 } from "../../cluster/harness/index.js";
@@ -160,8 +161,8 @@ export class Installation {
         ...(isDaemonSet ? { kind: "DaemonSet" } : placement),
         classes: ["traefik"],
         isThrottled: true,
-        // Its chart sets the first too.
-        args: ["--entrypoints.websecure.http.tls", ...settings],
+        // Its chart sets these too.
+        args: ["--entrypoints.websecure.http.tls", ...TRAEFIK_METRICS, ...settings],
         labels: sidecar === "proxy" ? { [SIDECAR]: sidecar } : undefined,
         annotations: { [RESTART]: String(this.restarts), ...(sidecar === "proxy" && { [FRONT]: "*" }) },
       }),

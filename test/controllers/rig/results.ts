@@ -3,7 +3,8 @@ import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 
-export type Column = "stock" | "switch" | "filter" | "filter and cap" | "proxy" | "proxy and cap";
+export type Column =
+  "stock" | "switch" | "filter" | "filter and counters" | "filter and cap" | "proxy" | "proxy and cap";
 
 export class Results {
   private readonly figures: { event: string; column: Column; value: number }[] = [];

@@ -5,6 +5,7 @@ import {
   landedOn,
   manifest,
   podSlice,
+  signalFiltering,
   sleep,
   type NodeName,
 } from "../../cluster/harness/index.js";
@@ -29,8 +30,6 @@ export function raisedRateScenario(rig: Rig): void {
   const state = () => logged(/"state":"([\w-]+)"/g).at(-1);
   const pids = () => logged(/"pid":(\d+)/g);
   const reaches = (wanted: string) => eventually(() => expect(state()).toBe(wanted));
-  const signalFiltering = (signal: string) =>
-    rig.cluster.kubelet.exec(pod, ["sh", "-c", `kill -${signal} ${pids().at(-1)}`], { container: "nearhop" });
 
   /** Returns the write that gives the Service this node's pod as its one endpoint. */
   const pointing = async (service: string, node: NodeName) => {
@@ -101,12 +100,12 @@ export function raisedRateScenario(rig: Rig): void {
     await crashFiltering(rig.cluster, pod);
     // Its successor is frozen before it has read anything. Killing each would leave the next scenario a long backoff.
     await eventually(() => expect(pids().length).toBeGreaterThan(started), { intervalMs: 10 });
-    await signalFiltering("STOP");
+    await signalFiltering(rig.cluster, pod, "STOP");
     try {
       await expectPairsApplied();
       expect(state()).toBe("failed");
     } finally {
-      await signalFiltering("CONT");
+      await signalFiltering(rig.cluster, pod, "CONT");
     }
     await reaches("active");
   });

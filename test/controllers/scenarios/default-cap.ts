@@ -1,0 +1,142 @@
+// A controller pod in each zone, before backends of limited capacity whose Service asks only for its zone.
+import { PEER_SETTLING } from "../../../sidecar/peers.js";
+import {
+  dropPacketsTo,
+  eventually,
+  isReady,
+  readyPods,
+  setBackendReady,
+  sleep,
+  type NodeName,
+} from "../../cluster/harness/index.js";
+import { keyOf } from "../../cluster/harness/kinds.js";
+import {
+  backendsOn,
+  entriesOf,
+  expectForecast,
+  measure,
+  pathAt,
+  ROUTE_PER_SECOND,
+  SKEWED,
+} from "../../cluster/harness/load-cap.js";
+import { NAMESPACE } from "../rig/backends.js";
+import { Pair, type Compared } from "../rig/pair.js";
+import type { Rig } from "../rig/rig.js";
+import { hostOf } from "../rig/routes.js";
+import { expectBetterThanStock, lasting } from "./giving-way.js";
+
+const APP = "zonal";
+const ASKS = { spec: { trafficDistribution: "PreferSameZone" } };
+const EVEN = { n2: 2, n3: 2, n4: 2 };
+const LOAD = { path: pathAt(0.65), perSecond: ROUTE_PER_SECOND };
+
+function expectLikeStock({ stock, near, samples }: Compared): void {
+  expect(near).toBeLessThanOrEqual(stock + samples.length * 0.005);
+}
+
+export function defaultCapScenario(rig: Rig): void {
+  const { counterSettings: settings } = rig.data;
+  let version = 0;
+
+  const entries = async () => entriesOf(rig.cluster, keyOf(await rig.controller.service()));
+  const peersSettled = () => sleep(PEER_SETTLING.quietMs + 2000);
+  /** Through the controller's Service, with a connection for each request, so that every pod gets its part. */
+  const everywhere = async () => ({ ...LOAD, url: await rig.url(), keepAlive: false, timeoutMs: 10_000 });
+  const inZoneA = async () => ({ ...LOAD, url: (await entries())[0]?.url ?? "" });
+  const nearPods = async (count: number) =>
+    (await readyPods(rig.cluster, `${NAMESPACE}/${APP}`, count)).filter(({ node }) => node === "n2");
+
+  const deploy = async (counts: Partial<Record<NodeName, number>>) => {
+    const { api } = rig.cluster;
+    await api.applyAll(backendsOn(`${NAMESPACE}/${APP}`, counts, version));
+    const total = Object.values(counts).reduce((sum, count) => sum + count, 0);
+    const isCurrent = async () => {
+      const pods = await api.list("Pod", NAMESPACE, `app=${APP}`);
+      expect(
+        pods.map((pod) => isReady(pod) && pod.metadata?.annotations?.version === String(version)),
+      ).toEqual(Array(total).fill(true));
+    };
+    await eventually(isCurrent, { timeoutMs: 90_000, intervalMs: 250 });
+  };
+  const pairOn = async (counts: Partial<Record<NodeName, number>>) => {
+    await deploy(counts);
+    return Pair.of(rig, APP, ASKS);
+  };
+  const expectAsForecast = async ({ name }: Pair) => {
+    const measured = await measure(rig.cluster, await entries(), { host: hostOf(name), durationMs: 4000 });
+    expectForecast((await rig.audit()).route(name), measured, rig.data.balancesAtRandom ? 0.1 : undefined);
+    return measured;
+  };
+
+  beforeAll(async () => {
+    await Promise.all([
+      rig.reset({ replicas: 3, sidecar: "filter" }),
+      deploy({ n2: SKEWED.n1, n3: SKEWED.n3, n4: SKEWED.n4 }),
+    ]);
+    await peersSettled();
+  });
+  afterAll(() => deploy({ n2: 0, n3: 0, n4: 0 }));
+
+  test("backends at 1/1/4", async () => {
+    const pair = await Pair.of(rig, APP, ASKS);
+    expectLikeStock(await pair.during("1/1/4", await everywhere(), () => sleep(8000)));
+    expect((await expectAsForecast(pair)).leavesZone).toBeLessThan(0.5);
+  });
+
+  test("the controller rolls", async () => {
+    const pair = await Pair.of(rig, APP, ASKS);
+    expectLikeStock(
+      await pair.during("1/1/4, the controller rolls", await everywhere(), () =>
+        rig.controller.restart().then(peersSettled),
+      ),
+    );
+  });
+
+  test("backends at 2/2/2 stay wholly near at rest, and one turns unready", async () => {
+    const pair = await pairOn(EVEN);
+    expect((await expectAsForecast(pair)).leavesZone).toBe(0);
+    const pod = (await nearPods(6))[0]?.key ?? "";
+    const unready = async () => {
+      await setBackendReady(rig.cluster, pod, false);
+      await sleep(15_000);
+      await setBackendReady(rig.cluster, pod, true);
+    };
+    expectLikeStock(await pair.during("2/2/2, one pod is unready", await everywhere(), unready));
+  });
+
+  test("backends at 2/2/2 roll", async () => {
+    const pair = await pairOn(EVEN);
+    version++;
+    expectLikeStock(await pair.during("2/2/2, the backends roll", await everywhere(), () => deploy(EVEN)));
+  });
+
+  test("a node with all the near pods is silent", async () => {
+    const pair = await pairOn({ n2: 3, n3: 3, n4: 3 });
+    const fault = async () => {
+      const undos = await Promise.all((await nearPods(9)).map(({ key }) => dropPacketsTo(rig.cluster, key)));
+      return async () => void (await Promise.all(undos.map((undo) => undo())));
+    };
+    const load = { ...(await inZoneA()), path: "/", perSecond: 40 };
+    expectBetterThanStock(
+      await pair.during("The node with all three near pods is silent", load, () => lasting(fault)),
+    );
+  });
+
+  test("the controller goes from three pods to one", async () => {
+    const pair = await pairOn(EVEN);
+    const shrink = () => rig.controller.configure({ replicas: 1, sidecar: "filter" }).then(peersSettled);
+    expectLikeStock(
+      await pair.during("2/2/2, the controller goes from three pods to one", await everywhere(), shrink),
+    );
+  });
+
+  test("all traffic enters at one of three controller pods", async () => {
+    await rig.controller.configure({ replicas: 3, sidecar: "filter", ...(settings && { settings }) });
+    await Promise.all([deploy(EVEN), peersSettled()]);
+    const pair = await Pair.of(rig, APP, ASKS, settings ? "filter and counters" : "filter");
+    const { near, stock } = await pair.during("2/2/2, all enters at one pod for 60 s", await inZoneA(), () =>
+      sleep(60_000),
+    );
+    expect(near).toBeLessThanOrEqual(stock + 3 * ROUTE_PER_SECOND);
+  });
+}
