@@ -20,8 +20,10 @@ const SHORTEST_REST_MS = 500;
 const LONGEST_REST_MS = 30_000;
 /** With no Service to follow, a reading only tells whether there are counters. */
 const IDLE_REST_MS = 2_000;
-// A reading's time is mostly processor time, here and in the controller, so this keeps both under a twentieth of a core.
+// A reading's time is mostly processor time, here and in the controller.
 const REST_FACTOR = 30;
+// A long page also leaves both with garbage to collect, which its time does not show.
+const REST_PER_SERVICE_MS = 8;
 // The quickest of the last few counts, since a busy node can hold any one up.
 const TIMED_READINGS = 5;
 
@@ -72,7 +74,9 @@ export class Signals {
       keeper.note(service, { ended: 0, failed: 0, late: 0, open, ...counted?.get(service) });
     }
     this.durations = [...this.durations.slice(1 - TIMED_READINGS), performance.now() - began];
-    return Math.min(Math.max(Math.min(...this.durations) * REST_FACTOR, SHORTEST_REST_MS), LONGEST_REST_MS);
+    const forWork = Math.min(...this.durations) * REST_FACTOR;
+    const restMs = Math.max(forWork, keeper.followed.size * REST_PER_SERVICE_MS, SHORTEST_REST_MS);
+    return Math.min(restMs, LONGEST_REST_MS);
   }
 
   private async readCounters(): Promise<Map<string, Counted> | undefined> {
