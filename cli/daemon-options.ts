@@ -105,9 +105,23 @@ export function defineSidecars(define: Define, parent: Command): void {
     .requiredOption("--to <folder>", "where to write the controller's service account folder", notEmpty)
     .option("--state <folder>", "where its key survives restarts (default: a temporary folder)", notEmpty);
 
-  define("check", "the filter's startup probe", async () => (await import("../commands/check.js")).check, {
+  shared(
+    define(
+      "xds",
+      "rank the endpoints that Contour sends to Envoy, nearest first",
+      async () => (await import("../commands/sidecar.js")).xds,
+      { parent },
+    ),
+  )
+    .requiredOption("--bootstrap <file>", "Envoy's bootstrap, as Contour wrote it", notEmpty)
+    .requiredOption("--to <folder>", "where to write the envoy.json that Envoy is to use", notEmpty)
+    .requiredOption("--tls-ca <file>", "the CA of Contour's and Envoy's certificates", notEmpty)
+    .requiredOption("--tls-cert <file>", "Envoy's certificate", notEmpty)
+    .requiredOption("--tls-key <file>", "its private key", notEmpty);
+
+  define("check", "a sidecar's startup probe", async () => (await import("../commands/check.js")).check, {
     parent,
-  }).requiredOption("--port <port>", "the filter's port", wholeNumber(1, 65535));
+  }).requiredOption("--port <port>", "the sidecar's port", wholeNumber(1, 65535));
 }
 
 function serviceAccounts(text: string, earlier: string[] | undefined): string[] {

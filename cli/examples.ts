@@ -50,7 +50,7 @@ const EXAMPLES: Readonly<Record<string, readonly (readonly [string, string])[]>>
     ["For fish", "completion fish > ~/.config/fish/completions/nearhop.fish"],
   ],
   serve: [["Answer reviews on this machine, from files", "serve -f manifests --host 127.0.0.1"]],
-  sidecar: [["Ask whether a filter has started", "sidecar check --port 10780"]],
+  sidecar: [["Ask whether a sidecar has started", "sidecar check --port 10780"]],
   proxy: [
     [
       "As injection starts it",
@@ -60,7 +60,13 @@ const EXAMPLES: Readonly<Record<string, readonly (readonly [string, string])[]>>
   filter: [
     ["As injection starts it", "sidecar filter --node n1 --port 10780 --from /account --to /filtered"],
   ],
-  check: [["Ask whether a filter has started", "sidecar check --port 10780"]],
+  xds: [
+    [
+      "As injection starts it",
+      "sidecar xds --node n1 --port 10780 --from /account --bootstrap /config/envoy.json --to /relayed --tls-ca /certs/ca.crt --tls-cert /certs/tls.crt --tls-key /certs/tls.key",
+    ],
+  ],
+  check: [["Ask whether a sidecar has started", "sidecar check --port 10780"]],
 };
 
 export function addExamples(command: Command): void {

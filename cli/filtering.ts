@@ -1,7 +1,11 @@
-// The process in which `nearhop sidecar filter` keeps its cache.
+// The process in which `nearhop sidecar filter` and `nearhop sidecar xds` keep their cache. An error that escapes ends
+// it, and the listener starts another.
 import { createLog } from "../commands/log.js";
 import { startFiltering } from "../sidecar/filter/cache/index.js";
-import type { FilteringSettings } from "../sidecar/filter/link.js";
+import { sidecarOptionsFor } from "../sidecar/state.js";
+import type { FilteringSettings } from "../sidecar/worker/link.js";
+import type { ListenerLink } from "../sidecar/worker/steering.js";
+import { startRanking } from "../sidecar/xds/ranker.js";
 
 // Standard error is left to V8, for the cause of an abort.
 const log = createLog({ stderr: process.stdout });
@@ -12,5 +16,11 @@ process.once("uncaughtException", (error) => {
   process.exit(1);
 });
 
+const link: ListenerLink = {
+  send: (message) => process.send?.(message),
+  onQuestion: (answer) => process.on("message", answer),
+};
 const settings = JSON.parse(process.argv[2] ?? "") as FilteringSettings;
-await startFiltering(settings, process.env, log, (report) => process.send?.(report));
+const options = await sidecarOptionsFor(settings, process.env, log);
+if (settings.mode === "xds") startRanking(options, link);
+else await startFiltering(options, settings.state, link);

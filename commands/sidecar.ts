@@ -1,13 +1,16 @@
 import { hash } from "node:crypto";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import type { Logger } from "pino";
 import type { Registry } from "prom-client";
-import { SIDECAR_VARIABLES } from "../routing/objects/sidecar.js";
+import { REDIRECTED_BOOTSTRAP, SIDECAR_VARIABLES } from "../routing/objects/sidecar.js";
 import { startFilter } from "../sidecar/filter/listener/index.js";
-import { Supervisor } from "../sidecar/filter/listener/supervisor.js";
 import { startProxy, type ProxyOptions } from "../sidecar/proxy/index.js";
 import { runSidecar, type RunningSidecar } from "../sidecar/run.js";
 import { sidecarOptionsFor, SidecarState } from "../sidecar/state.js";
+import type { FilteringSettings } from "../sidecar/worker/link.js";
+import { Supervisor } from "../sidecar/worker/supervisor.js";
+import { XdsSidecar, type XdsOptions } from "../sidecar/xds/index.js";
 import { UserError } from "../util/errors.js";
 import type { CommandResult, Io } from "./io.js";
 import { createLog } from "./log.js";
@@ -37,16 +40,25 @@ export async function filter(flags: FilterFlags, io: Io): Promise<CommandResult>
   if (resolve(from) === resolve(to)) throw new UserError("--from and --to must be different folders.");
   const state = flags.state ?? join(tmpdir(), `nearhop-${hash("sha256", resolve(to)).slice(0, 16)}`);
   const options = { ...flags, state, ...(await sidecarOptionsFor(flags, io.env, createLog(io))) };
-  const filtering = new Supervisor({
-    settings: { node, from, state },
-    env: io.env,
-    memoryLimit: memoryLimitIn(io.env),
-    log: options.log,
-    writeLog: (line) => io.stderr.write(line),
-  });
+  const filtering = supervisorOf({ mode: "filter", node, from, state }, io, options.log);
   const start = (registry: Registry): Promise<RunningSidecar> => startFilter(filtering, options, registry);
   await runSidecar(filtering, options, start, io.nextSignal()).finally(() => options.client.close());
   return "ok";
+}
+
+export async function xds(flags: SidecarFlags & XdsOptions, io: Io): Promise<CommandResult> {
+  const { node, from } = flags;
+  if (resolve(flags.to, REDIRECTED_BOOTSTRAP) === resolve(flags.bootstrap))
+    throw new UserError("--to must be another folder than that of --bootstrap.");
+  const options = { ...flags, ...(await sidecarOptionsFor(flags, io.env, createLog(io))) };
+  const sidecar = new XdsSidecar(supervisorOf({ mode: "xds", node, from }, io, options.log), options);
+  await runSidecar(sidecar, options, (registry) => sidecar.listen(registry), io.nextSignal());
+  return "ok";
+}
+
+function supervisorOf(settings: FilteringSettings, { env, stderr }: Io, log: Logger): Supervisor {
+  const writeLog = (line: string): unknown => stderr.write(line);
+  return new Supervisor({ settings, env, memoryLimit: memoryLimitIn(env), log, writeLog });
 }
 
 function memoryLimitIn({ [SIDECAR_VARIABLES.memoryLimit]: text }: NodeJS.ProcessEnv): number | undefined {

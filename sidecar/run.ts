@@ -20,7 +20,7 @@ export interface RunningSidecar {
   /** Whether it learns which requests fail. */
   seesOutcomes(): boolean;
   /** Finishes the requests under way, within a deadline. */
-  stop(): Promise<void>;
+  stop(): Promise<void> | void;
 }
 
 /** Listens first and reads the cluster after, so that the controller never waits for the sidecar's cache. */

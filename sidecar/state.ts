@@ -14,8 +14,8 @@ import { clientNodeIn, type ClientNode } from "../routing/topology/endpoint-choi
 import { detailOf, UserError } from "../util/errors.js";
 import { PeerTracker } from "./peers.js";
 
-/** In every state but `active`, a sidecar changes nothing. */
-export const STATES = ["active", "syncing", "stale", "paused", "node-unknown", "failed"] as const;
+/** In every state but `active`, a sidecar changes nothing. A relay is `bypassed` while Envoy does not go by it. */
+export const STATES = ["active", "syncing", "stale", "paused", "node-unknown", "failed", "bypassed"] as const;
 export type SidecarPhase = (typeof STATES)[number];
 
 export interface SidecarOptions {

@@ -22,7 +22,7 @@ import {
   workloadOf,
   type WorkloadName,
 } from "../../routing/objects/workloads.js";
-import { serviceAccountOf } from "../../routing/sidecars/injection/eligibility.js";
+import { serviceAccountOf, takesSidecar } from "../../routing/sidecars/injection/eligibility.js";
 import { sidecarStatuses, type SidecarStatus } from "../../routing/sidecars/status.js";
 import { groupBy } from "../../util/collections.js";
 import { filterSetUpOf, restartCommandFor } from "../filter-set-up.js";
@@ -70,7 +70,9 @@ export async function checkSidecars(client: ApiClient, reading: ClusterReading):
 /** A misspelt account would otherwise pass every check. */
 function checkListed(reading: ClusterReading, { discovery }: ObjectCache): StatusLine | [] {
   const used = new Set(
-    discovery.discovered.processes.map(({ workload }) => serviceAccountOf(podOf(workload))),
+    discovery.discovered.processes
+      .filter(takesSidecar)
+      .map(({ workload }) => serviceAccountOf(podOf(workload))),
   );
   const unused = (reading.settings.injection.inject ?? []).filter(
     (account) => !used.has(account) && isShown(reading, account.split("/")[0] ?? ""),
@@ -79,7 +81,7 @@ function checkListed(reading: ClusterReading, { discovery }: ObjectCache): Statu
   return failed(
     "inject",
     `sidecar.inject lists ${unused.join(", ")}, with which no known controller runs.`,
-    "Correct the value. For an image that nearhop does not know, annotate the pod template with nearhop.dev/controller.",
+    "Correct the value. For Contour it is Envoy's account. For an image that nearhop does not know, annotate the pod template with nearhop.dev/controller.",
   );
 }
 

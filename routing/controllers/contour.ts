@@ -1,10 +1,18 @@
 import { LEGACY_CLASS } from "../objects/keys.js";
 import { annotationOf } from "../objects/objects.js";
 import { hasImage } from "../objects/releases.js";
+import { findHazards, isNotZero, lookupIn, type HazardRule } from "./annotations.js";
 import type { Controller } from "./controller.js";
 
-const CLASS_KEY = "projectcontour.io/ingress.class";
+const PREFIX = "projectcontour.io/";
+const CLASS_KEY = `${PREFIX}ingress.class`;
 const IMAGE = /(^|\/)contour$/;
+const PER_POD_LIMIT: HazardRule = {
+  code: "tuned-balancing",
+  names: ["per-host-max-connections"],
+  when: isNotZero,
+  isPerPodLimit: true,
+};
 
 export const contour: Controller = {
   id: "contour",
@@ -32,5 +40,7 @@ export const contour: Controller = {
   image: IMAGE,
   subcommand: "serve",
   isDataPlane: ({ name }, siblings) => name === "envoy" && siblings.some(hasImage(IMAGE)),
-  prefixes: ["projectcontour.io/"],
+  prefixes: [PREFIX],
+  hazards: ({ service }) => findHazards([PER_POD_LIMIT], lookupIn([service], [PREFIX])),
+  xds: true,
 };

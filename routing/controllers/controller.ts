@@ -39,6 +39,8 @@ interface SidecarSupport {
     /** With these arguments it can overlook a change, so the filter repeats each. */
     missesChanges?(flags: Flags): boolean;
   };
+  /** Set where the xds sidecar works: a control plane sends its Envoy the endpoints of each Service port. */
+  xds?: true;
   /** Matches the arguments that may bring a rule on client addresses for every request. */
   clientRuleFlags?: RegExp;
   /** The objects, other than routes that nearhop reads, in which it takes such rules. */

@@ -49,7 +49,7 @@ export const BYTE_COUNTERS: readonly ByteCounters[] = [
 // Where a controller counts its requests' outcomes, for the sidecar in its pod to read.
 
 export interface RequestCounters {
-  format: "nginx-requests" | "nginx-latency" | "haproxy-csv" | "traefik-requests";
+  format: "nginx-requests" | "nginx-latency" | "haproxy-csv" | "traefik-requests" | "envoy-stats";
   controllers: string[];
   /** Undefined while they are off. */
   urlFor(settings: ControllerSettings): string | undefined;
@@ -58,6 +58,9 @@ export interface RequestCounters {
 
 // Unused server slots are in maintenance, and would make up most of the page.
 const HAPROXY_PAGE = "/;csv;no-maint";
+const ENVOY_PAGE = `/stats?usedonly&filter=${encodeURIComponent(
+  String.raw`^cluster\.[^.]+\.upstream_rq_(\d{3}|cancelled|tx_reset|active|pending_active)$`,
+)}`;
 
 const onLoopback = (port: string, path = "/metrics"): string | undefined =>
   /^[1-9]\d{0,4}$/.test(port) ? `http://127.0.0.1:${port}${path}` : undefined;
@@ -111,6 +114,12 @@ const REQUEST_COUNTERS: readonly RequestCounters[] = [
       return onLoopback(/:(\d+)(?:\/tcp)?$/.exec(address ?? ":8080")?.[1] ?? "");
     },
     howToEnable: "Run it with --metrics.prometheus, and leave addServicesLabels on.",
+  },
+  {
+    format: "envoy-stats",
+    controllers: ["contour"],
+    urlFor: ({ flags }) => onLoopback(flags.text("stats-port") ?? "8002", ENVOY_PAGE),
+    howToEnable: "Serve Envoy's metrics without TLS, on port 8002 or the one in Contour's --stats-port.",
   },
 ];
 

@@ -202,6 +202,7 @@ const BY_CATEGORY = {
     "no-room-for-sidecar": { action: "Raise that limit, or lower the chart value sidecar.resources." },
     "limits-unknown": { action: "Upgrade the chart, which grants that right." },
     "filter-unsupported": { action: "Use the proxy sidecar." },
+    "xds-unsupported": { action: "Run Envoy as Contour's chart does, or remove the label." },
     "api-server-named": { action: "Let the controller use its pod's service account." },
     "no-http-port": { action: "Name the controller's plain HTTP port http." },
     "host-network": { action: "Use the filter sidecar.", rulesOutProxy: true },

@@ -8,8 +8,10 @@ export const SIDECAR_LABEL = "nearhop.dev/sidecar";
 export const FRONT = "nearhop.dev/front";
 export const SIDECAR_PORT = "nearhop.dev/sidecar-port";
 export const SIDECAR_CONTAINER = "nearhop";
+/** The relay's copy of Envoy's bootstrap, in the folder that they share. */
+export const REDIRECTED_BOOTSTRAP = "envoy.json";
 
-export const MODES = ["filter", "proxy"] as const;
+export const MODES = ["filter", "xds", "proxy"] as const;
 export type Mode = (typeof MODES)[number];
 
 export function sidecarContainerOf({ spec }: Pod): Container | undefined {

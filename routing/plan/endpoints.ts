@@ -32,9 +32,7 @@ export function chooserFor(
   const { route } = resolved;
   const path = when === "asked" ? "asked" : pathTaken(resolved, when);
   const cap =
-    path === "asked" || path === "filter" || path === "proxy"
-      ? bindingCapOf(route, endpoints, finder)
-      : undefined;
+    path === "asked" || path === route.sidecar?.mode ? bindingCapOf(route, endpoints, finder) : undefined;
   if (cap) return cappedChooser(route, cap, endpoints, finder);
   const rules = when === "asked" ? undefined : zoneRulesOf(resolved, when);
   if (typeof rules === "function") return zoneChooser(rules, endpoints, route.context.view);

@@ -18,7 +18,13 @@ import {
 import { podOf, workloadNameOf } from "../objects/workloads.js";
 import { PeerFinder } from "../topology/load-cap/subsets.js";
 import { whyUnfiltered } from "./filter.js";
-import { askedModeOf, eligibilityOf, serviceAccountOf, type InstallFacts } from "./injection/eligibility.js";
+import {
+  askedModeOf,
+  eligibilityOf,
+  serviceAccountOf,
+  takesSidecar,
+  type InstallFacts,
+} from "./injection/eligibility.js";
 import { sidecarInputOf, type SidecarContext, type SidecarInput } from "./input.js";
 import { dialsClusterIp, ProxyRouteTable } from "./proxy/route-table.js";
 
@@ -44,7 +50,7 @@ interface PodSidecar {
 export class ControllerSidecars {
   /** It is listed or labelled for a sidecar, or still has one in some pod. */
   readonly isExpected: boolean;
-  /** Some pod has the filter, if not yet all. */
+  /** Some pod has the filter or the relay, if not yet all. */
   readonly hasFilter: boolean;
   /** One for each distinct way in which its pods are set up. None unless every pod has one. */
   private readonly sidecars: PodSidecar[];
@@ -68,24 +74,26 @@ export class ControllerSidecars {
     const found =
       pods.length > 0
         ? uniqueBy(pods, sidecarKeyOf).map((pod) => this.sidecarOfPod(pod))
-        : instance.processes.map(({ workload }) => this.sidecarOfTemplate(podOf(workload)));
-    this.hasFilter = found.some((sidecar) => sidecar?.mode === "filter");
+        : instance.processes
+            .filter(takesSidecar)
+            .map(({ workload }) => this.sidecarOfTemplate(podOf(workload)));
+    this.hasFilter = found.some((sidecar) => sidecar && sidecar.mode !== "proxy");
     this.sidecars = found.every((sidecar) => sidecar !== undefined) ? found : [];
   }
 
   effectOn(route: RouteFacts, service: ServiceFacts, policy: Policy): SidecarEffect | undefined {
     const { sidecars } = this;
-    if (sidecars.length === 0) return undefined;
+    const mode = (sidecars.find((each) => each.mode === "proxy") ?? sidecars[0])?.mode;
+    if (!mode) return undefined;
     const [skip] = sidecars.flatMap(
-      ({ pod, mode, input, model }) =>
+      ({ pod, input, model, mode: own }) =>
         this.pausedSkip(pod, service.stored) ??
         this.otherReleaseSkip(pod) ??
         this.outdatedSkip(route, input) ??
-        model.skip(mode, route, service.stored) ??
+        model.skip(own, route, service.stored) ??
         (service.loadCap && this.peerlessSkip(pod)) ??
         [],
     );
-    const mode = sidecars.every((each) => each.mode === "filter") ? "filter" : "proxy";
     const isRunning = this.instance.runningPods.length > 0;
     const viaClusterIp =
       mode === "proxy" &&
@@ -105,10 +113,11 @@ export class ControllerSidecars {
 
   private sidecarOfTemplate(pod: Pod): PodSidecar | undefined {
     const { view, defaultPolicy } = this.context;
-    if (askedModeOf(pod, this.install) !== "filter" || eligibilityOf(pod, { view, ...this.install }).refusal)
-      return undefined;
+    if (askedModeOf(pod, this.install) === undefined) return undefined;
+    const mode = eligibilityOf(pod, { view, ...this.install }).placement?.mode;
+    if (!mode || mode === "proxy") return undefined;
     const input = { pod, defaultPolicy };
-    return { pod, mode: "filter", input, model: new SidecarModel(view, input, []) };
+    return { pod, mode, input, model: new SidecarModel(view, input, []) };
   }
 
   /** What another release does with a route is not known, so nothing is claimed for it. */
@@ -164,7 +173,7 @@ export class SidecarModel {
 
   skip(mode: Mode, route: RouteFacts, service: Service): Reason | undefined {
     const { context } = this;
-    if (mode === "filter")
+    if (mode !== "proxy")
       return getOrAdd(this.unfiltered, service, () =>
         whyUnfiltered(context, serviceFactsOf(service, context.view)),
       );

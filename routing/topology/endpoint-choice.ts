@@ -15,6 +15,7 @@ import {
   type StringMap,
 } from "../objects/objects.js";
 import { hasAutoHints, isDraining, isHealthy, isNodeLocal, isReady } from "../objects/services.js";
+import type { Mode } from "../objects/sidecar.js";
 import { ANYWHERE, topologyKeysOf, validDistributionOf } from "./locality.js";
 
 /** One endpoint behind one Service port. */
@@ -179,7 +180,7 @@ export function labelsOf(
 // The ways that a request can take, and the endpoints at the end of each.
 
 /** To pods, to the ClusterIP, by the controller's own topology routing, or through a sidecar. */
-export type DataPath = "pods" | "cluster-ip" | "native" | "filter" | "proxy";
+export type DataPath = "pods" | "cluster-ip" | "native" | Mode;
 
 export function clientNodeIn(view: ClusterView, nodeName: string): ClientNode {
   return { nodeName, nodeOf: (name) => view.get("Node", "", name) };

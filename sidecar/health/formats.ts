@@ -22,9 +22,17 @@ export interface CounterFormat {
   reader(): (line: string) => Series | undefined;
   /** A series that turns up may have counted before, out of sight. */
   hidesSeries?: boolean;
+  /** It tells how many requests are under way. */
+  tellsOpen?: boolean;
 }
 
 type Label = (name: string) => string | undefined;
+
+/** Of requests that ended with this status. */
+function outcomesOf(code: string, ended: number): Omit<Outcomes, "open"> {
+  const isLate = ["499", "504", "-"].includes(code);
+  return { ended, failed: !isLate && code.startsWith("5") ? ended : 0, late: isLate ? ended : 0 };
+}
 
 function prometheus(
   metric: string,
@@ -41,15 +49,10 @@ function prometheus(
       const from = id.indexOf(`,${name}="`) + name.length + 3;
       return from < name.length + 3 ? undefined : id.slice(from, id.indexOf('"', from));
     };
-    const ended = Number.parseFloat(line.slice(end + 1));
-    const code = label(status) ?? "";
-    const isLate = ["499", "504", "-"].includes(code);
     return {
       id,
       ...place(label),
-      ended,
-      failed: !isLate && code.startsWith("5") ? ended : 0,
-      late: isLate ? ended : 0,
+      ...outcomesOf(label(status) ?? "", Number.parseFloat(line.slice(end + 1))),
     };
   };
   return { reader: () => read };
@@ -83,6 +86,18 @@ function haproxyReader(): (line: string) => Series | undefined {
   };
 }
 
+// Contour names a cluster's statistics NAMESPACE_SERVICE_PORT.
+const ENVOY_LINE = /^(cluster\.([^._]+)_([^._]+)_\d+\.upstream_rq_(\w+)): (\d+)$/;
+
+function envoySeriesIn(line: string): Series | undefined {
+  const [, id, namespace, service, kind = "", value] = ENVOY_LINE.exec(line) ?? [];
+  if (id === undefined) return undefined;
+  const [series, count] = [{ id, key: `${namespace}/${service}` }, Number(value)];
+  if (kind.endsWith("active")) return { ...series, ended: 0, failed: 0, late: 0, open: count };
+  // A request whose client has left has no status.
+  return { ...series, ...outcomesOf(["cancelled", "tx_reset"].includes(kind) ? "-" : kind, count) };
+}
+
 export const FORMATS: Record<RequestCounters["format"], CounterFormat> = {
   "traefik-requests": prometheus("traefik_service_requests_total", "code", (label) => ({
     key: traefikKeyOf(label("service") ?? ""),
@@ -98,7 +113,8 @@ export const FORMATS: Record<RequestCounters["format"], CounterFormat> = {
       address: hostOf(label("server")),
     }),
   ),
-  "haproxy-csv": { reader: haproxyReader, hidesSeries: true },
+  "haproxy-csv": { reader: haproxyReader, hidesSeries: true, tellsOpen: true },
+  "envoy-stats": { reader: () => envoySeriesIn, tellsOpen: true },
 };
 
 /**

@@ -59,7 +59,7 @@ export class OutcomeReader {
     const began = performance.now();
     const counted = await this.readCounters();
     if (health.followed.size === 0) return IDLE_REST_MS;
-    const tellsOpen = this.hasCounters && this.source?.spec.format === "haproxy-csv";
+    const tellsOpen = this.hasCounters && this.source && FORMATS[this.source.spec.format].tellsOpen;
     const connections = tellsOpen ? undefined : await openConnections();
     for (const [service, { targets }] of health.followed) {
       const open = targets.reduce((sum, target) => sum + (connections?.get(keyOfTarget(target)) ?? 0), 0);

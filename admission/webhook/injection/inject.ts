@@ -1,11 +1,17 @@
-// Adds a sidecar to a pod: first the container, as far as both modes share it, and then what its mode needs.
+// Adds a sidecar to a pod: first the container, as far as all modes share it, and then what its mode needs.
 import { SERVICE_ACCOUNT_FOLDER } from "../../../kube/client/credentials.js";
 import type { Policy } from "../../../routing/facts/policy.js";
 import { goBoolean } from "../../../routing/objects/arguments.js";
 import { splitList } from "../../../routing/objects/keys.js";
 import { annotationOf } from "../../../routing/objects/objects.js";
-import { FRONT, SIDECAR_CONTAINER, SIDECAR_VARIABLES } from "../../../routing/objects/sidecar.js";
+import {
+  FRONT,
+  REDIRECTED_BOOTSTRAP,
+  SIDECAR_CONTAINER,
+  SIDECAR_VARIABLES,
+} from "../../../routing/objects/sidecar.js";
 import type { Placement } from "../../../routing/sidecars/injection/eligibility.js";
+import { holds } from "../../../routing/sidecars/injection/envoy-pod.js";
 import type { PortEntry } from "../../../routing/sidecars/injection/port-rewrite.js";
 import type { SidecarResources } from "../../../routing/sidecars/sizing/size.js";
 import type { FullContainer, FullPod, FullPodSpec, Variable } from "./pod.js";
@@ -35,6 +41,7 @@ export function inject(original: FullPod, placement: Placement, settings: Inject
   if (placement.podResources) pod.spec.resources = { ...pod.spec.resources, ...placement.podResources };
   const sidecar = addSidecar(pod, withSetting(pod, placement), settings);
   if (placement.mode === "proxy") completeProxy(pod, sidecar, placement);
+  else if (placement.mode === "xds") completeXds(pod, sidecar, placement);
   else completeFilter(pod, sidecar, placement);
   return pod;
 }
@@ -205,6 +212,29 @@ function pinHandlers(container: FullContainer, { name, number }: PortEntry): voi
   for (const handler of [startupProbe, readinessProbe, livenessProbe, ...hooks]) {
     const action = handler?.httpGet ?? handler?.tcpSocket;
     if (action && action.port === name) action.port = number;
+  }
+}
+
+const RELAYED = { name: "nearhop-bootstrap", mountPath: "/var/run/nearhop/bootstrap" };
+
+// The sidecar starts after the init container that writes the bootstrap, and Envoy gets the sidecar's copy.
+function completeXds(pod: FullPod, sidecar: Sidecar, { files, process }: Placement & { mode: "xds" }): void {
+  const { bootstrap, ca, cert, key } = files;
+  addVolume(pod.spec, RELAYED.name, { emptyDir: { medium: "Memory", sizeLimit: "1Mi" } });
+  sidecar.args.push(`--bootstrap=${literal(bootstrap)}`, `--to=${RELAYED.mountPath}`);
+  sidecar.args.push(`--tls-ca=${literal(ca)}`, `--tls-cert=${literal(cert)}`, `--tls-key=${literal(key)}`);
+  for (const envoy of pod.spec.containers.filter(({ name }) => name === process.container.name)) {
+    const { volumeMounts = [], securityContext: { runAsUser } = {} } = envoy;
+    const needed = volumeMounts.filter((mount) =>
+      [bootstrap, ca, cert, key].some((path) => holds(mount, path)),
+    );
+    sidecar.volumeMounts.push(...needed.map((mount) => ({ ...mount, readOnly: true })), { ...RELAYED });
+    // The key may be readable only by Envoy's user.
+    if (runAsUser) sidecar.securityContext = { ...sidecar.securityContext, runAsUser };
+    envoy.volumeMounts = [...volumeMounts, { ...RELAYED, readOnly: true }];
+    for (const words of [envoy.command, envoy.args])
+      if (words?.includes(bootstrap))
+        words[words.indexOf(bootstrap)] = `${RELAYED.mountPath}/${REDIRECTED_BOOTSTRAP}`;
   }
 }
 

@@ -21,7 +21,7 @@ export interface FullContainer extends Container {
   env?: Variable[];
   envFrom?: { prefix?: string; configMapRef?: { name: string }; secretRef?: { name: string } }[];
   imagePullPolicy?: string;
-  securityContext?: object;
+  securityContext?: { runAsUser?: number };
   volumeMounts?: { name: string; mountPath: string; readOnly?: boolean }[];
   startupProbe?: Handler;
   readinessProbe?: Handler;

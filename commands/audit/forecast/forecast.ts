@@ -86,7 +86,11 @@ export class Forecaster {
   underCap(route: KnownRoute, { backends }: Forecast, factor: number): Spread | undefined {
     const keys = cappableKeysOf(route.service.written);
     // Only a sidecar keeps a cap, and the proxy fronts only Ingresses.
-    const fitsSidecar = route.sidecar ?? route.instance.controller.filter ?? route.object.kind === "Ingress";
+    const fitsSidecar =
+      route.sidecar ??
+      route.instance.controller.filter ??
+      route.instance.controller.xds ??
+      route.object.kind === "Ingress";
     if (!keys || !fitsSidecar || route.hazards.some(needsEveryPod)) return undefined;
     const sources = route.layout.sourcesOf(route.instance, "pod");
     const sample = sampleOf(sources, backends.length);

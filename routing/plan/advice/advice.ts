@@ -4,6 +4,7 @@ import { POLICY } from "../../objects/keys.js";
 import { identityOf, type KubeObject } from "../../objects/objects.js";
 import { traitsOf, type Reason } from "../../objects/reasons.js";
 import { needsEveryPod } from "../../sidecars/filter.js";
+import { usualModeOf } from "../../sidecars/injection/eligibility.js";
 import { capOn, gainsNothingFromClusterIp, wantsService, whySettingsUnread } from "../decide/decision.js";
 import { staysOnClusterIp, type ResolvedRoute } from "../decide/path.js";
 import { overloadOf, type KnownRoute, type PlanOptions } from "../decide/routes.js";
@@ -62,12 +63,17 @@ function sidecarAdvice(
   advisor: SidecarAdvisor,
 ): Reason[] {
   if (verdict !== "unsafe" && verdict !== "needs-sidecar") return [];
-  const { id, switch: own } = route.instance.controller;
+  const { controller } = route.instance;
   const skip = route.sidecar?.skip;
   if (route.sidecar) return skip && !reasons.some(({ code }) => code === skip.code) ? [skip] : [];
-  if (route.policy.policy === "always" && own) return [];
+  if (route.policy.policy === "always" && controller.switch) return [];
   if (route.sidecars.hasFilter)
-    return [{ code: "sidecar-not-restarted", message: `Only some pods of ${id} have the filter sidecar.` }];
+    return [
+      {
+        code: "sidecar-not-restarted",
+        message: `Only some pods of ${controller.id} have the ${usualModeOf(controller)} sidecar.`,
+      },
+    ];
   return [advisor.recommendationFor(route)];
 }
 

@@ -10,10 +10,10 @@ const LEAVE_TO_SERVER =
   "Let nearhop's server set the annotation, since it takes it off while a pod is unwell.";
 const USE_FILTER = "Turn on nearhop's filter sidecar in place of the annotation.";
 
-/** Whether adding the filter sidecar is advice that the route's owner can follow. */
+/** Whether adding the filter or the relay is advice that the route's owner can follow. */
 export function couldGainFilter({ instance, sidecars, hazards, policy, service }: KnownRoute): boolean {
   return (
-    instance.controller.filter !== undefined &&
+    (instance.controller.filter ?? instance.controller.xds) !== undefined &&
     !sidecars.hasFilter &&
     !hazards.some(needsEveryPod) &&
     policy.policy !== "always" &&

@@ -11,8 +11,9 @@ import { SidecarModel } from "../../sidecars/effects.js";
 import {
   askedModeOf,
   eligibilityOf,
-  filterRefusal,
   serviceAccountOf,
+  usualModeOf,
+  usualModeRefusal,
   type InstallFacts,
 } from "../../sidecars/injection/eligibility.js";
 import type { SidecarContext } from "../../sidecars/input.js";
@@ -49,23 +50,22 @@ export class SidecarAdvisor {
   recommendationFor(route: KnownRoute): Reason {
     const { controller, processes } = route.instance;
     const process = processes.find(({ forwards }) => forwards);
-    const filterObstacle =
-      controller.filter &&
-      ((process && filterRefusal(process)) ??
-        this.modelFor(process).skip("filter", route, route.service.stored));
-    if (controller.filter && !filterObstacle) {
-      return {
-        code: "filter-would-do",
-        message: `Turn on nearhop's filter, a sidecar that shows ${controller.id} only the near pods: ${this.stepsFor("filter", process).join(", then ")}.`,
-      };
-    }
-    if (filterObstacle) {
+    const refusal = process && usualModeRefusal(process);
+    // `always` asks for the Service, which only the proxy can dial for Contour.
+    const fitsRelay = controller.xds && !refusal && route.policy.policy !== "always";
+    if (!controller.filter && !fitsRelay) return this.proxyRecommendationFor(route, process);
+    const mode = usualModeOf(controller);
+    const obstacle = refusal ?? this.modelFor(process).skip(mode, route, route.service.stored);
+    if (obstacle)
       return {
         code: "no-sidecar-fits",
-        message: `The filter sidecar would not help, because of ${filterObstacle.code}.`,
+        message: `The ${mode} sidecar would not help, because of ${obstacle.code}.`,
       };
-    }
-    return this.proxyRecommendationFor(route, process);
+    const sidecar = controller.xds
+      ? "xds sidecar, which has Envoy prefer the near pods"
+      : `filter, a sidecar that shows ${controller.id} only the near pods`;
+    const steps = this.stepsFor(mode, process).join(", then ");
+    return { code: "filter-would-do", message: `Turn on nearhop's ${sidecar}: ${steps}.` };
   }
 
   private proxyRecommendationFor(route: KnownRoute, process?: ControllerProcess): Reason {
@@ -113,7 +113,7 @@ export class SidecarAdvisor {
     const account = pod ? serviceAccountOf(pod) : "NAMESPACE/ACCOUNT";
     const workload = pod ? workloadNameOf(pod) : "the controller";
     const listed = this.install.serviceAccounts ?? [];
-    if (mode === "filter") {
+    if (mode !== "proxy") {
       const isAsking = pod && askedModeOf(pod, this.install) === mode && listed.includes(account);
       return [
         ...(isAsking ? [] : [`add ${account} to the chart value sidecar.inject`]),

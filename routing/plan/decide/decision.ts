@@ -41,10 +41,10 @@ export function isNativelyExact({ native, service, policy }: KnownRoute): boolea
 
 /**
  * A switch would go round a filter that acts, or that will once its pause ends. `always` asks for the Service, which
- * the proxy dials itself and the filter does not.
+ * the proxy dials itself and the others do not.
  */
 export function isLeftToSidecar({ sidecar, policy }: KnownRoute): boolean {
-  if (sidecar?.mode === "filter")
+  if (sidecar && sidecar.mode !== "proxy")
     return policy.policy !== "always" && (sidecar.skip?.code ?? "paused") === "paused";
   return sidecar !== undefined && !sidecar.skip;
 }

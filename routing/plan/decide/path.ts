@@ -1,4 +1,5 @@
 // The way that a route's requests take, now and once the plan is carried out.
+import type { Mode } from "../../objects/sidecar.js";
 import type { DataPath } from "../../topology/endpoint-choice.js";
 import { isSwitchedByOwner, type Decision } from "./decision.js";
 import type { KnownRoute } from "./routes.js";
@@ -34,15 +35,11 @@ export function resolvePath(
  * The first that holds:
  * 1. `proxy`, since a request that it fronts never reaches the controller.
  * 2. `cluster-ip`, if the controller is told to dial the Service and does not ignore that.
- * 3. `filter`, which hides the endpoints that the controller's own routing would choose from.
+ * 3. `filter` or `xds`, which narrow the endpoints that the controller's own routing would choose from.
  * 4. `native`, if that routing does what the Service asks.
  * 5. `pods`.
  */
-function pathOf(
-  { hazards, native }: KnownRoute,
-  isSwitchOn: boolean,
-  sidecar?: "filter" | "proxy",
-): DataPath {
+function pathOf({ hazards, native }: KnownRoute, isSwitchOn: boolean, sidecar?: Mode): DataPath {
   if (sidecar === "proxy") return "proxy";
   if (isSwitchOn && !hazards.some(({ effect }) => effect === "dials-pods")) return "cluster-ip";
   return sidecar ?? (native === true ? "native" : "pods");

@@ -1,4 +1,5 @@
 // Whether a pod can take the sidecar that it asks for. The webhook and `audit` both ask here.
+import type { Controller } from "../../controllers/controller.js";
 import type { DiscoveredCluster } from "../../discovery/discovery.js";
 import {
   DEFAULT_CONTAINER,
@@ -15,6 +16,7 @@ import { isOnWindows } from "../../objects/workloads.js";
 import { unmetAsksOf } from "../../service-proxy/behaviour.js";
 import { sizeFor, type SidecarSize, type SizingFacts } from "../sizing/size.js";
 import { settingPlaceIn, type SettingPlace } from "./controller-setting.js";
+import { envoyFilesOf, type EnvoyFiles } from "./envoy-pod.js";
 import { httpPortOf, portRewriteRefusal, type PortEntry } from "./port-rewrite.js";
 
 /** What the install injects with. Empty where no install is known. */
@@ -33,7 +35,9 @@ export interface InjectionFacts extends InstallFacts, SizingFacts {
 
 /** The sidecar listens on `port`, and serves metrics on the next. */
 type Wiring = { process: ControllerProcess; port: number } & (
-  { mode: "filter"; setting?: SettingPlace } | { mode: "proxy"; takenOver: PortEntry; unmetAsks: string[] }
+  | { mode: "filter"; setting?: SettingPlace }
+  | { mode: "xds"; files: EnvoyFiles }
+  | { mode: "proxy"; takenOver: PortEntry; unmetAsks: string[] }
 );
 
 /** How to inject. */
@@ -56,8 +60,18 @@ export function serviceAccountOf(pod: Pod): string {
 
 /** As the label has it, so it may be no mode at all. Of a listed account's pods, only the controller's ask: a chart's Jobs may share it. */
 export function askedModeOf(pod: Pod, { inject }: Pick<InstallFacts, "inject">): string | undefined {
-  const isListed = inject?.includes(serviceAccountOf(pod)) && processesOf(pod).length > 0;
-  return pod.metadata.labels?.[SIDECAR_LABEL] ?? (isListed ? "filter" : undefined);
+  const [listed] = inject?.includes(serviceAccountOf(pod)) ? processesOf(pod).filter(takesSidecar) : [];
+  return pod.metadata.labels?.[SIDECAR_LABEL] ?? (listed && usualModeOf(listed.controller));
+}
+
+/** Contour's control plane takes none, though it may share an account with its Envoy. */
+export function takesSidecar({ controller, forwards }: ControllerProcess): boolean {
+  return forwards || !controller.xds;
+}
+
+/** The sidecar that `sidecar.inject` gives. */
+export function usualModeOf({ xds }: Controller): Mode {
+  return xds ? "xds" : "filter";
 }
 
 export function eligibilityOf(pod: Pod, facts: InjectionFacts): Eligibility {
@@ -66,7 +80,7 @@ export function eligibilityOf(pod: Pod, facts: InjectionFacts): Eligibility {
   if (!mode)
     return refuse(
       "sidecar-mode-invalid",
-      `${SIDECAR_LABEL} is ${JSON.stringify(label)}, not filter or proxy.`,
+      `${SIDECAR_LABEL} is ${JSON.stringify(label)}, not filter, xds or proxy.`,
     );
   if (facts.serviceAccounts && !facts.serviceAccounts.includes(serviceAccountOf(pod))) {
     return refuse(
@@ -99,6 +113,17 @@ function placementOf(pod: Pod, mode: Mode, facts: InjectionFacts): Eligibility {
     const refusal = filterRefusal(process);
     return refusal ? { refusal } : sized({ mode, process, port, setting: settingPlaceIn(process) });
   }
+  if (mode === "proxy") return proxyPlacementOf(pod, { process, port }, facts, sized);
+  const files = envoyFilesOf(process);
+  return typeof files === "string" ? refuse("xds-unsupported", files) : sized({ mode, process, port, files });
+}
+
+function proxyPlacementOf(
+  pod: Pod,
+  { process, port }: Pick<Wiring, "process" | "port">,
+  facts: InjectionFacts,
+  sized: (wiring: Wiring) => Eligibility,
+): Eligibility {
   if (pod.spec?.hostNetwork)
     return refuse(
       "host-network",
@@ -112,7 +137,7 @@ function placementOf(pod: Pod, mode: Mode, facts: InjectionFacts): Eligibility {
     );
   const refusal = portRewriteRefusal(pod, takenOver, port, facts);
   const unmetAsks = unmetAsksOf(facts.view.discovery.serviceProxies.forPods);
-  return refusal ? { refusal } : sized({ mode, process, port, takenOver, unmetAsks });
+  return refusal ? { refusal } : sized({ mode: "proxy", process, port, takenOver, unmetAsks });
 }
 
 /** The process that gets the sidecar. */
@@ -134,12 +159,20 @@ function controllerIn(pod: Pod, view: DiscoveredCluster): { process?: Controller
   };
 }
 
-export function filterRefusal({ controller, flags, container }: ControllerProcess): Reason | undefined {
+/** Why the process cannot take the sidecar that `sidecar.inject` gives. */
+export function usualModeRefusal(process: ControllerProcess): Reason | undefined {
+  if (!process.controller.xds) return filterRefusal(process);
+  const files = envoyFilesOf(process);
+  return typeof files === "string" ? { code: "xds-unsupported", message: files } : undefined;
+}
+
+function filterRefusal({ controller, flags, container }: ControllerProcess): Reason | undefined {
   const { filter, id } = controller;
   if (!filter) {
     return {
       code: "filter-unsupported",
       message: `The filter needs a controller whose pods each read endpoints for themselves, and ${id} is not known to.`,
+      action: controller.xds && "Use the xds sidecar.",
     };
   }
   // A settings file that is only presumed would leave these in force.

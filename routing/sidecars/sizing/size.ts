@@ -21,14 +21,15 @@ import {
   type Side,
 } from "./usage.js";
 
-export type SidecarResources = Readonly<Record<Mode, Requirements>>;
+/** The relay takes the filter's. */
+export type SidecarResources = Readonly<Record<Exclude<Mode, "xds">, Requirements>>;
 
 const DEFAULT_RESOURCES: SidecarResources = {
   filter: { requests: { cpu: "75m", memory: "192Mi" }, limits: { memory: "512Mi" } },
   proxy: { requests: { cpu: "200m", memory: "192Mi" }, limits: { memory: "512Mi" } },
 };
 
-/** From the server's two flags: the one for both modes, and the one for `proxy`. */
+/** From the server's two flags: the one for every mode, and the one for `proxy`. */
 export function sidecarResourcesFrom(both?: Requirements, proxy?: Requirements): SidecarResources {
   return { filter: both ?? DEFAULT_RESOURCES.filter, proxy: proxy ?? both ?? DEFAULT_RESOURCES.proxy };
 }
@@ -74,13 +75,14 @@ export function sizeFor(
   const quotas = new Quotas(view, pod, usage, isArriving);
   // Such a quota may demand of the controller's container what it does not state.
   const staysBestEffort = usage.isBestEffort && quotas.spareBestEffort;
-  const named = [resources[mode], ...containerRanges.map(defaultsOf)].flatMap(({ requests, limits }) =>
+  const wanted = mode === "proxy" ? resources.proxy : resources.filter;
+  const named = [wanted, ...containerRanges.map(defaultsOf)].flatMap(({ requests, limits }) =>
     Object.keys({ ...requests, ...limits }),
   );
   const sized: Requirements = {};
   for (const resource of new Set([...COMPUTE, ...named])) {
     if (staysBestEffort && COMPUTE.includes(resource)) continue;
-    const need = needFor(resource, resources[mode], usage, baseNeedFor(resource, mode, usage, controller));
+    const need = needFor(resource, wanted, usage, baseNeedFor(resource, mode, usage, controller));
     const amounts = fit(resource, need, [
       ...podBounds(usage, resource),
       ...ranges.flatMap(({ source, item }) => limitRangeBounds(source, item, usage, resource)),
@@ -111,7 +113,7 @@ function needFor(resource: string, written: Requirements, usage: PodUsage, base:
 function baseNeedFor(resource: string, mode: Mode, usage: PodUsage, controller: Container): BaseNeed {
   if (resource === "memory")
     return { fallback: { requests: 96 * MEBIBYTE, limits: 512 * MEBIBYTE }, leastLimit: 192 * MEBIBYTE };
-  if (resource === "cpu" && mode === "filter")
+  if (resource === "cpu" && mode !== "proxy")
     return { fallback: { requests: 25, limits: 200 }, leastLimit: 100 };
   if (resource === "cpu") {
     // The proxy carries the controller's requests on one thread, so it needs what the controller has, up to a core.

@@ -4,17 +4,10 @@
 import { once } from "node:events";
 import { chmodSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
-import type { Logger } from "pino";
 import { trim, type Trimmer } from "../../../kube/cache/trim.js";
-import { sidecarOptionsFor, SidecarState } from "../../state.js";
-import {
-  NOT_ANSWERED,
-  REPORT_MS,
-  SERVICES_PATH,
-  socketIn,
-  type FilteringReport,
-  type FilteringSettings,
-} from "../link.js";
+import { SidecarState, type SidecarOptions } from "../../state.js";
+import type { ListenerLink } from "../../worker/steering.js";
+import { NOT_ANSWERED, socketIn } from "../link.js";
 import { ShownNames, WholeSlices } from "../state-files.js";
 import { Answers } from "./answers.js";
 import { Publisher } from "./publisher.js";
@@ -32,47 +25,28 @@ const trimForFilter: Trimmer = (object) => {
   return trimmed;
 };
 
-/** Runs until the process ends. An error that escapes ends it, and the listener starts another. */
+// A deleted object's name stays among the shown names for one to two of these.
+const SWEEP_MS = 600_000;
+
+/** `state` is the sidecar's private folder. */
 export async function startFiltering(
-  settings: FilteringSettings,
-  env: NodeJS.ProcessEnv,
-  log: Logger,
-  send: (report: FilteringReport) => void,
+  options: SidecarOptions,
+  state: string,
+  link: ListenerLink,
 ): Promise<void> {
-  const { state } = settings;
-  const options = await sidecarOptionsFor(settings, env, log);
+  const { log } = options;
   const sidecar = new SidecarState({ ...options, trim: trimForFilter });
   const shownNames = new ShownNames(state, log);
   const publisher = new Publisher(sidecar, { shownNames, wholeSlices: new WholeSlices(state), log });
   const answers = new Answers(publisher, shownNames);
   const server = createServer((request, response) => {
-    if (request.url?.startsWith(SERVICES_PATH)) response.end(JSON.stringify(publisher.health.report));
-    else
-      void answers.answer(request, response).then((isAnswered) => {
-        if (!isAnswered) response.writeHead(NOT_ANSWERED).end();
-      });
+    void answers.answer(request, response).then((isAnswered) => {
+      if (!isAnswered) response.writeHead(NOT_ANSWERED).end();
+    });
   });
   rmSync(socketIn(state), { force: true });
   await once(server.listen(socketIn(state)), "listening");
   chmodSync(socketIn(state), 0o600);
-
-  let last: FilteringReport | undefined;
-  const report = (): void => {
-    const { probed, down } = publisher.health.prober.counts;
-    const gauges = {
-      narrowed_services: publisher.view.narrowed.size,
-      watches: answers.watchCount,
-      probed_endpoints: probed,
-      down_endpoints: down,
-    };
-    const { hasCounters } = publisher.outcomes;
-    last = { state: publisher.state, isServing: publisher.isServing, hasCounters, gauges };
-    send(last);
-  };
-  publisher.on("publish", () => {
-    if (publisher.state !== last?.state || publisher.isServing !== last.isServing) report();
-  });
-  setInterval(report, REPORT_MS);
-  publisher.start();
-  sidecar.start();
+  setInterval(() => publisher.sweep(), SWEEP_MS);
+  publisher.run(link, () => answers.watchCount);
 }

@@ -11,19 +11,12 @@ import {
 import { isOwnVersion } from "../versions.js";
 import type { ServiceAccountProjection } from "./account.js";
 import { FallbackWatch, type FallbackParts } from "./fallback-watch.js";
+import type { FilteringClient } from "./filtering-client.js";
 import type { Passthrough, Tap } from "./passthrough.js";
-import type { ApiReader, Repeater } from "./repeater.js";
-
-/** The part that holds the cache, as the listener sees it. */
-export interface Filtering extends ApiReader {
-  readonly isServing: boolean;
-  on(event: "serving", listener: () => void): unknown;
-  /** Resolves to false, with the response untouched, if it gave no answer. */
-  ask(request: IncomingMessage, response: ServerResponse, tap?: Tap): Promise<boolean>;
-}
+import type { Repeater } from "./repeater.js";
 
 interface ApiParts extends FallbackParts {
-  filtering: Filtering;
+  filtering: FilteringClient;
   passthrough: Pick<Passthrough, "forward">;
   account: Pick<ServiceAccountProjection, "isPodToken">;
   /** Only for a controller that can miss a change. */
@@ -36,7 +29,7 @@ export class FilterApi {
   private readonly unfiltered = new Set<() => void>();
 
   constructor(private readonly parts: ApiParts) {
-    parts.filtering.on("serving", () => this.endUnfiltered());
+    parts.filtering.process.on("serving", () => this.endUnfiltered());
   }
 
   async handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -50,7 +43,7 @@ export class FilterApi {
     const token = read.query.get("continue");
     const isAnswerable =
       read.matches !== undefined && this.isFromPod(request) && (!token || token.startsWith(TOKEN_PREFIX));
-    if (isAnswerable && filtering.isServing) {
+    if (isAnswerable && filtering.process.isServing) {
       const isAnswered = await filtering.ask(request, response, repeater?.tapSlices(read, filtering));
       if (isAnswered) return;
     }

@@ -1,26 +1,13 @@
 import { fork, type ChildProcess } from "node:child_process";
-import { EventEmitter } from "node:events";
-import {
-  request as httpRequest,
-  type ClientRequest,
-  type IncomingMessage,
-  type ServerResponse,
-} from "node:http";
-import { stringify } from "node:querystring";
+import { EventEmitter, once } from "node:events";
 import { createInterface } from "node:readline";
-import { pipeline } from "node:stream";
-import { json } from "node:stream/consumers";
 import type { Logger } from "pino";
-import type { CallOptions } from "../../../kube/client/client.js";
-import { detailOf } from "../../../util/errors.js";
-import { answerTo } from "../../../util/net.js";
-import { packageFile } from "../../../util/version.js";
-import type { StateSource } from "../../run.js";
-import type { SidecarPhase } from "../../state.js";
-import { NOT_ANSWERED, socketIn, type FilteringReport, type FilteringSettings } from "../link.js";
-import { JSON_TYPE } from "../protocol.js";
-import type { Filtering } from "./api.js";
-import type { Tap } from "./passthrough.js";
+import { detailOf } from "../../util/errors.js";
+import { packageFile } from "../../util/version.js";
+import type { ServiceReport } from "../health/tracker.js";
+import type { StateSource } from "../run.js";
+import type { SidecarPhase } from "../state.js";
+import type { FilteringMessage, FilteringReport, FilteringSettings, Rankings } from "./link.js";
 
 interface SupervisorOptions {
   settings: FilteringSettings;
@@ -40,6 +27,16 @@ const BACKOFF = { firstMs: 1_000, factor: 4, maxMs: 600_000 };
 const STALL_MS = { passOver: 1_250, catchUp: 2_000 };
 // Before it serves, it may take its time over a large cluster.
 const SILENCE_MS = { serving: 10_000, starting: 120_000 };
+const SCRAPE_MS = 2_000;
+
+interface SupervisorEvents {
+  state: [];
+  start: [];
+  serving: [];
+  stalled: [];
+  rankings: [Rankings];
+  services: [ServiceReport[]];
+}
 
 /** The container's limit also holds the listener, a second Node, files and buffers, and the heap's own overhead. */
 function heapMegabytesFor(memoryLimit: number): number {
@@ -50,7 +47,7 @@ function heapMegabytesFor(memoryLimit: number): number {
  * Keeps the filtering running in a process of its own. A worker thread would not do: one large allocation at its heap
  * limit, such as a Map that grows, aborts the whole process.
  */
-export class Supervisor extends EventEmitter<{ state: []; serving: [] }> implements Filtering, StateSource {
+export class Supervisor extends EventEmitter<SupervisorEvents> implements StateSource {
   report: FilteringReport = { state: "syncing", isServing: false };
   exits = 0;
   private child?: ChildProcess;
@@ -59,7 +56,6 @@ export class Supervisor extends EventEmitter<{ state: []; serving: [] }> impleme
   private stall?: NodeJS.Timeout;
   /** Set while a stall is passed over: from when its reports count again. */
   private backAt?: number;
-  private readonly asked = new Set<ClientRequest>();
 
   constructor(private readonly options: SupervisorOptions) {
     super();
@@ -90,11 +86,11 @@ export class Supervisor extends EventEmitter<{ state: []; serving: [] }> impleme
       }, ms).unref();
     let silence = killAfter(SILENCE_MS.starting);
     child.on("error", (error) => (cause ??= detailOf(error)));
-    child.on("message", (report: FilteringReport) => {
+    child.on("message", (message: FilteringMessage) => {
+      this.onMessage(message);
+      if (!("report" in message)) return;
       clearTimeout(silence);
-      silence = killAfter(report.isServing ? SILENCE_MS.serving : SILENCE_MS.starting);
-      // After a failure, a start that gets no further than reading the cluster is no recovery.
-      if (report.state !== "syncing") this.onReport(report);
+      silence = killAfter(message.report.isServing ? SILENCE_MS.serving : SILENCE_MS.starting);
     });
     child.once("close", (code, signal) => {
       clearTimeout(silence);
@@ -111,6 +107,7 @@ export class Supervisor extends EventEmitter<{ state: []; serving: [] }> impleme
         (line) => (cause ??= /^(?:FATAL ERROR|\w*Error).*/.exec(line)?.[0]),
       );
     log.info({ pid: child.pid, heapMegabytes }, "filtering started");
+    this.emit("start");
   }
 
   stop(): void {
@@ -120,36 +117,22 @@ export class Supervisor extends EventEmitter<{ state: []; serving: [] }> impleme
     this.child = undefined;
   }
 
-  ask(request: IncomingMessage, response: ServerResponse, tap?: Tap): Promise<boolean> {
-    return new Promise((resolve) => {
-      const socketPath = socketIn(this.options.settings.state);
-      const outgoing = httpRequest({ socketPath, path: request.url, agent: false }, (answer) => {
-        const { statusCode = NOT_ANSWERED } = answer;
-        resolve(statusCode !== NOT_ANSWERED);
-        if (statusCode === NOT_ANSWERED) answer.resume();
-        else {
-          response.writeHead(statusCode, JSON_TYPE).flushHeaders();
-          // A watch that is cut off is opened again at once.
-          pipeline(answer, tap && statusCode === 200 ? tap(response) : response, () => undefined);
-        }
-      });
-      this.asked.add(outgoing.once("close", () => this.asked.delete(outgoing)));
-      response.once("close", () => outgoing.destroy());
-      outgoing.on("error", () => resolve(false)).end();
-    });
+  /** None while the process does not answer. */
+  async services(): Promise<ServiceReport[]> {
+    if (!this.isServing) return [];
+    this.child?.send("services");
+    const answer = once(this, "services", { signal: AbortSignal.timeout(SCRAPE_MS) });
+    return answer.then(
+      ([services]) => services as ServiceReport[],
+      () => [],
+    );
   }
 
-  async get<T>(path: string, { query, timeoutMs = SILENCE_MS.serving }: CallOptions = {}): Promise<T> {
-    const outgoing = httpRequest({
-      socketPath: socketIn(this.options.settings.state),
-      path: `${path}?${stringify(query)}`,
-      agent: false,
-      signal: AbortSignal.timeout(timeoutMs),
-    });
-    const answer = await answerTo(outgoing.end());
-    if (answer.statusCode === 200) return json(answer) as Promise<T>;
-    answer.resume();
-    throw new Error(`The filtering process did not answer GET ${path}.`);
+  private onMessage(message: FilteringMessage): void {
+    if ("rankings" in message) this.emit("rankings", message.rankings);
+    else if ("services" in message) this.emit("services", message.services);
+    // After a failure, a start that gets no further than reading the cluster is no recovery.
+    else if (message.report.state !== "syncing") this.onReport(message.report);
   }
 
   private onReport(report: FilteringReport): void {
@@ -170,7 +153,7 @@ export class Supervisor extends EventEmitter<{ state: []; serving: [] }> impleme
     this.backAt = Infinity;
     this.options.log.warn("filtering has stalled, so every endpoint is shown");
     this.update({ state: "failed", isServing: false });
-    for (const outgoing of this.asked) outgoing.destroy();
+    this.emit("stalled");
   }
 
   private onExit(cause: string, livedMs: number): void {
