@@ -48,6 +48,7 @@ export async function filter(flags: FilterFlags, io: Io): Promise<CommandResult>
 
 export async function xds(flags: SidecarFlags & XdsOptions, io: Io): Promise<CommandResult> {
   const { node, from } = flags;
+  if (flags.port === 0) throw new UserError("--port cannot be 0, since Envoy's bootstrap must name it.");
   if (resolve(flags.to, REDIRECTED_BOOTSTRAP) === resolve(flags.bootstrap))
     throw new UserError("--to must be another folder than that of --bootstrap.");
   const options = { ...flags, ...(await sidecarOptionsFor(flags, io.env, createLog(io))) };

@@ -4,8 +4,8 @@ import { HEAP_FLAGS } from "../cluster/harness/kubelet/images.js";
 import { NEARHOP_MAIN } from "../cluster/harness/paths.js";
 import type { Daemon } from "../cluster/harness/process.js";
 
-/** Runs a sidecar for n1 beside the benchmark, with the administrator's token. Returns once it is active. */
-export async function startSidecar(cluster: Cluster, args: string[]): Promise<Daemon> {
+/** Runs a sidecar for n1 beside the benchmark, with the administrator's token. Returns once it is in this state. */
+export async function startSidecar(cluster: Cluster, args: string[], state = "active"): Promise<Daemon> {
   const { server, ca, token } = cluster.api.credentials;
   const from = mkdtempSync(`${cluster.site.folder}/account-`);
   for (const [name, content] of Object.entries({ token, "ca.crt": ca, namespace: "default" }))
@@ -20,7 +20,7 @@ export async function startSidecar(cluster: Cluster, args: string[]): Promise<Da
     },
   );
   await daemon.until(async () => {
-    if (!daemon.logs().includes('"state":"active"')) throw new Error("The sidecar is not active.");
+    if (!daemon.logs().includes(`"state":"${state}"`)) throw new Error(`The sidecar is not ${state}.`);
   });
   return daemon;
 }

@@ -1,4 +1,4 @@
-// Usage: main.js [audit] [controller-pods] [scale] [pods] [crowd] [throughput] [signals] [load-cap]
+// Usage: main.js [audit] [controller-pods] [scale] [pods] [crowd] [throughput] [signals] [relay] [load-cap]
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { benchAudit } from "./audit.js";
@@ -7,6 +7,7 @@ import { benchCrowd } from "./crowd.js";
 import { benchLoadCap } from "./load-cap.js";
 import type { Line } from "./measure.js";
 import { benchPods } from "./pods.js";
+import { benchRelay } from "./relay.js";
 import { benchScale } from "./scale.js";
 import { benchSignals } from "./signals.js";
 import { benchThroughput } from "./throughput.js";
@@ -37,6 +38,7 @@ const PARTS: Record<string, () => Promise<void> | void> = {
   crowd: () => benchCrowd().then(printLines),
   throughput: () => benchThroughput().then(printLines),
   signals: () => benchSignals().then(printLines),
+  relay: () => benchRelay().then(printLines),
   "load-cap"() {
     const { tables, lines } = benchLoadCap();
     tables.forEach(printTable);

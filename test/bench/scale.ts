@@ -21,7 +21,7 @@ const FILTER_PORT = 19_000;
 const CHANGES = 400;
 
 /** Ten endpoints, as Kubernetes writes them for PreferSameNode. The three near ones are on three nodes, so none is probed. */
-function sliceOf(index: number) {
+export function sliceOf(index: number) {
   const endpoints = Array.from({ length: 10 }, (_, each) => {
     const [nodeName, zone] = [`node-${each}`, ZONES[each % 4] ?? ""];
     return {

@@ -165,10 +165,12 @@ class World {
       client: clientOf(this.upstream),
       account: { isPodToken: () => true },
       filtering: {
-        get isServing() {
-          return publisher.isServing;
+        process: {
+          get isServing() {
+            return publisher.isServing;
+          },
+          on: (_, listener) => publisher.on("publish", listener),
         },
-        on: (_, listener) => publisher.on("publish", listener),
         get: () => Promise.reject(new Error("Nothing is repeated.")),
         ask: (request, response) => answers.answer(request, response),
       },

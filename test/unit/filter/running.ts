@@ -59,7 +59,7 @@ export class RunningFilter {
     else if (!this.upstream.answer(url, response)) response.writeHead(418).end("{}");
   });
   private cli?: RunningCli;
-  private port = 0;
+  port = 0;
 
   /** No route names the Service, so nothing is probed. */
   constructor(private readonly env: NodeJS.ProcessEnv = {}) {
@@ -90,12 +90,11 @@ export class RunningFilter {
     this.cli = startCli(
       [
         "sidecar",
-        "filter",
+        ...this.modeArguments,
         "--node=n1",
-        "--port=0",
+        `--port=${this.port}`,
         `--from=${this.from}`,
         `--to=${this.to}`,
-        `--state=${this.state}`,
       ],
       { env: { KUBERNETES_SERVICE_HOST: "127.0.0.1", KUBERNETES_SERVICE_PORT: String(port), ...this.env } },
     );
@@ -116,6 +115,7 @@ export class RunningFilter {
   async stop(): Promise<void> {
     this.cli?.signal("SIGTERM");
     await this.cli?.finished;
+    this.port = 0;
   }
 
   /** Ends the filtering process, as a bug would. */
@@ -171,5 +171,9 @@ export class RunningFilter {
   /** The URLs that it passed on for the controller. */
   passedOn(): (string | undefined)[] {
     return this.seen.filter(({ headers }) => headers["user-agent"] === "controller").map(({ url }) => url);
+  }
+
+  protected get modeArguments(): string[] {
+    return ["filter", `--state=${this.state}`];
   }
 }

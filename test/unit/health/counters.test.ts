@@ -73,6 +73,23 @@ test.each([
   ).toMatchObject(want);
 });
 
+test("Envoy counts by status, and a request whose client left as late", async () => {
+  const page = (counts: Record<string, number>) =>
+    Object.entries(counts)
+      .flatMap(([name, count]) =>
+        ["shop_web_80", "shop_cart_80"].map((each) => `cluster.${each}.upstream_rq_${name}: ${count}`),
+      )
+      .join("\n");
+  const after = page({ 200: 110, 503: 3, 504: 1, tx_reset: 2, cancelled: 1, active: 4, pending_active: 2 });
+
+  expect(await counted("envoy-stats", page({ 200: 100, active: 9 }), after)).toEqual({
+    ended: 17,
+    failed: 3,
+    late: 4,
+    open: 6,
+  });
+});
+
 test("a line of several megabytes does not hide the others", async () => {
   const line = LINES["nginx-requests"];
   const after = `${line("200", "x".repeat(3 * 2 ** 20))} 1\n${line("503")} 3\n`;

@@ -21,7 +21,8 @@ const isOutside = (path: string): boolean => !path.startsWith("routing/controlle
 test.each(CONTROLLERS.map(({ id }) => id))("only the controllers' own files name %s", (id) => {
   const holders = filesMatching(new RegExp(`["'\`]${id}["'\`]`));
   expect(holders).not.toEqual([]);
-  expect(holders.filter(isOutside)).toEqual([]);
+  const isRelay = (path: string) => id === "contour" && path.startsWith("sidecar/xds/");
+  expect(holders.filter((path) => isOutside(path) && !isRelay(path))).toEqual([]);
 });
 
 test("other folders import only what all controllers share", () => {

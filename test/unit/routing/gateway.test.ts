@@ -252,12 +252,11 @@ describe("under Kong, an Ingress and an HTTPRoute share their Service's one key"
   });
 });
 
-test("the proxy sidecar, which serves only Ingresses, is not advised for an HTTPRoute", () => {
-  const { codes } = outcomeOf([
-    ...gateway("projectcontour.io/gateway-controller"),
-    httpRoute(),
-    nearService(),
-  ]);
-  expect(codes).toEqual(expect.arrayContaining(["no-switch", "no-sidecar-fits"]));
+test.each([
+  ["projectcontour.io/gateway-controller", "filter-would-do"],
+  ["gate.haproxy.org/hug", "no-sidecar-fits"],
+])("for an HTTPRoute on %s the advice is %s, since the proxy serves only Ingresses", (name, code) => {
+  const { codes } = outcomeOf([...gateway(name), httpRoute(), nearService()]);
+  expect(codes).toEqual(expect.arrayContaining(["no-switch", code]));
   expect(codes).not.toContain("proxy-would-do");
 });
