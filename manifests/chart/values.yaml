@@ -35,7 +35,7 @@ controllerConfigMaps:
 
 sidecar:
   # namespace/name of the controllers' service accounts. Once restarted, their pods have the filter, with its rights and
-  # the setting that it needs, and their routes get no switch.
+  # the setting that it needs, and their routes get no switch. For Contour list Envoy's account, which gets the xds sidecar.
   inject: []
   # The same for accounts whose pods get a sidecar only if they have the label nearhop.dev/sidecar.
   serviceAccounts: []

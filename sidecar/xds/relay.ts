@@ -42,7 +42,12 @@ export class Relay {
     server.on("session", (session) =>
       this.sessions.add(session.once("close", () => this.sessions.delete(session))),
     );
-    server.on("stream", (stream, headers) => void this.serve(stream.on("error", ignore), headers));
+    server.on("stream", (stream, headers) => {
+      this.serve(stream.on("error", ignore), headers).catch((error: unknown) => {
+        parts.log.error({ err: error }, "a stream failed");
+        stream.close(constants.NGHTTP2_INTERNAL_ERROR);
+      });
+    });
     this.server = server;
   }
 
