@@ -11,12 +11,13 @@ const TYPES = "type.googleapis.com/envoy.extensions";
 const CA_SECRET = "nearhop-relay-ca";
 
 // Envoy leaves a stream where it is until it ends, so those that fell back must end for it to return.
-const FALLBACK_STREAM_LIFE = "20s";
-// A stalled relay holds changes back, so it must be left before a pod's 2 s preStop hook ends.
+const FALLBACK_OPTIONS = { common_http_protocol_options: { max_stream_duration: "20s" } };
+// A stalled relay holds changes back, so it must be left before a pod's 2 s preStop hook ends. Only a ping that goes
+// unanswered ends the streams that are open. The health check then keeps new ones away.
+const PINGS = { interval: "0.25s", timeout: "1s" };
 const HEALTH_CHECK = {
-  timeout: "1s",
-  interval: "0.25s",
-  no_traffic_interval: "0.25s",
+  ...PINGS,
+  no_traffic_interval: PINGS.interval,
   unhealthy_interval: "1s",
   unhealthy_threshold: 1,
   healthy_threshold: 1,
@@ -62,7 +63,7 @@ export function redirect(text: string, port: number, caSecretFile: string): Redi
   bootstrap.static_resources.clusters = [
     ...clusters.map((cluster) => (cluster === own ? { ...cluster, name: DIRECT } : cluster)),
     { ...relayLike(direct, port, caSecretFile), name: RELAY },
-    { ...fallbackLike(direct), name: FALLBACK },
+    { ...copyOf(direct, FALLBACK_OPTIONS), name: FALLBACK },
     choice,
   ];
   const [{ endpoint }] = direct.load_assignment.endpoints[0].lb_endpoints;
@@ -89,21 +90,17 @@ function relayLike(direct: XdsCluster, port: number, caSecretFile: string): obje
   });
   const endpoint = { address: { socket_address: { address: "127.0.0.1", port_value: port } } };
   return {
-    ...direct,
-    alt_stat_name: undefined,
+    ...copyOf(direct, { explicit_http_config: { http2_protocol_options: { connection_keepalive: PINGS } } }),
     type: "STATIC",
     load_assignment: { cluster_name: RELAY, endpoints: [{ lb_endpoints: [{ endpoint }] }] },
     transport_socket: socket,
     health_checks: [HEALTH_CHECK],
-    close_connections_on_host_health_failure: true,
   };
 }
 
-function fallbackLike(direct: XdsCluster): object {
-  const options = {
-    ...direct.typed_extension_protocol_options[HTTP_OPTIONS],
-    common_http_protocol_options: { max_stream_duration: FALLBACK_STREAM_LIFE },
-  };
+/** With statistics of its own. */
+function copyOf(direct: XdsCluster, httpOptions: object): object {
+  const options = { ...direct.typed_extension_protocol_options[HTTP_OPTIONS], ...httpOptions };
   return {
     ...direct,
     alt_stat_name: undefined,

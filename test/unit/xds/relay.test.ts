@@ -258,6 +258,7 @@ test("Envoy's bootstrap leads to the relay and then to the control plane, and ke
     false,
     true,
   ]);
+  expect(JSON.stringify(first)).toContain("connection_keepalive");
   const { path } =
     first.transport_socket.typed_config.common_tls_context.validation_context_sds_secret_config.sds_config
       .path_config_source;
