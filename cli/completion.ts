@@ -2,8 +2,7 @@
 import { Argument, type Command, type Option } from "commander";
 import { readEntries } from "../commands/explain/manual.js";
 import type { Io } from "../commands/io.js";
-import { REASON_CODES } from "../routing/objects/reasons.js";
-import { VERDICTS } from "../routing/plan/verdict/verdict.js";
+import { REASON_CODES, VERDICTS } from "../routing/objects/reasons.js";
 import type { Define } from "./options.js";
 
 /** Printed in place of candidates where the shell should offer its own. */

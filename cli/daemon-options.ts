@@ -1,7 +1,6 @@
 // The flags of the commands that run until they are stopped.
 import { InvalidArgumentError, Option, type Command } from "commander";
-import { POLICIES } from "../routing/facts/policy.js";
-import { splitList } from "../routing/objects/keys.js";
+import { POLICIES, splitList } from "../routing/objects/keys.js";
 import { isRecord, tryJson } from "../util/json.js";
 import {
   namespaceName,

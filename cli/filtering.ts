@@ -1,11 +1,9 @@
 // The process in which `nearhop sidecar filter` and `nearhop sidecar xds` keep their cache. An error that escapes ends
 // it, and the listener starts another.
 import { createLog } from "../commands/log.js";
-import { startFiltering } from "../sidecar/filter/cache/index.js";
 import { sidecarOptionsFor } from "../sidecar/state.js";
 import type { FilteringSettings } from "../sidecar/worker/link.js";
 import type { ListenerLink } from "../sidecar/worker/steering.js";
-import { startRanking } from "../sidecar/xds/ranker.js";
 
 // Standard error is left to V8, for the cause of an abort.
 const log = createLog({ stderr: process.stdout });
@@ -22,5 +20,5 @@ const link: ListenerLink = {
 };
 const settings = JSON.parse(process.argv[2] ?? "") as FilteringSettings;
 const options = await sidecarOptionsFor(settings, process.env, log);
-if (settings.mode === "xds") startRanking(options, link);
-else await startFiltering(options, settings.state, link);
+if (settings.mode === "xds") (await import("../sidecar/xds/ranker.js")).startRanking(options, link);
+else await (await import("../sidecar/filter/cache/index.js")).startFiltering(options, settings.state, link);

@@ -2,7 +2,7 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { NEWEST_MINOR } from "../commands/input/flags.js";
 import type { CommandResult, Io } from "../commands/io.js";
-import { POLICIES } from "../routing/facts/policy.js";
+import { POLICIES } from "../routing/objects/keys.js";
 
 /** A command's code is loaded when it runs, so that an audit of files does not pay for the server. */
 type Loader = () => Promise<(flags: never, io: Io, args: string[]) => CommandResult | Promise<CommandResult>>;

@@ -2,9 +2,10 @@
 import { createServer } from "node:http";
 import type { Logger } from "pino";
 import { Counter, Gauge, Registry } from "prom-client";
+import { STATES } from "../routing/objects/sidecar.js";
 import { listen } from "../util/net.js";
 import type { ServiceReport } from "./health/tracker.js";
-import { STATES, type SidecarPhase } from "./state.js";
+import type { SidecarPhase } from "./state.js";
 
 /** What reads the cluster for a sidecar. */
 export interface StateSource {

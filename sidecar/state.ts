@@ -1,21 +1,17 @@
 import { EventEmitter } from "node:events";
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import type { Logger } from "pino";
 import { InformerCache } from "../kube/cache/informer-cache.js";
 import type { Trimmer } from "../kube/cache/trim.js";
 import { ApiClient } from "../kube/client/client.js";
-import { fromTokenFolder, inClusterServer } from "../kube/client/credentials.js";
+import { fromTokenFolder, locatePod } from "../kube/client/credentials.js";
 import { hasStatus } from "../kube/client/errors.js";
 import { configMapsOf } from "../routing/discovery/instance.js";
 import { SIDECAR_KINDS, sidecarSupplements } from "../routing/facts/cluster.js";
+import type { STATES } from "../routing/objects/sidecar.js";
 import { sidecarInputFrom, type SidecarContext, type SidecarInput } from "../routing/sidecars/input.js";
 import { clientNodeIn, type ClientNode } from "../routing/topology/endpoint-choice.js";
-import { detailOf, UserError } from "../util/errors.js";
 import { PeerTracker } from "./peers.js";
 
-/** In every state but `active`, a sidecar changes nothing. A relay is `bypassed` while Envoy does not go by it. */
-export const STATES = ["active", "syncing", "stale", "paused", "node-unknown", "failed", "bypassed"] as const;
 export type SidecarPhase = (typeof STATES)[number];
 
 export interface SidecarOptions {
@@ -33,13 +29,8 @@ export async function sidecarOptionsFor(
   env: NodeJS.ProcessEnv,
   log: Logger,
 ): Promise<SidecarOptions> {
-  const server = inClusterServer(env);
-  if (!server)
-    throw new UserError("KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT must name the API server.");
-  const namespace = await readFile(join(from, "namespace"), "utf8").catch((error: unknown) => {
-    throw new UserError(`--from must be a service account folder: ${detailOf(error)}.`);
-  });
-  const input = sidecarInputFrom(env, namespace.trim());
+  const { server, namespace } = await locatePod(from, env);
+  const input = sidecarInputFrom(env, namespace);
   return { node, input, client: new ApiClient(fromTokenFolder(from, server)), log };
 }
 

@@ -7,7 +7,7 @@ import { SERVER_SELECTOR, type Install } from "../../kube/install/install.js";
 import { readLease, refusedSettingsOn, type Lease } from "../../kube/install/lease.js";
 import { RESOURCES } from "../../kube/resources.js";
 import { sourcesOf } from "../../routing/discovery/instance.js";
-import { POLICIES } from "../../routing/facts/policy.js";
+import { POLICIES } from "../../routing/objects/keys.js";
 import { podOf } from "../../routing/objects/workloads.js";
 import { settingsRefusal } from "../../routing/plan/decide/decision.js";
 import { askedModeOf } from "../../routing/sidecars/injection/eligibility.js";

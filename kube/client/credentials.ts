@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
-import { detailOf } from "../../util/errors.js";
+import { detailOf, UserError } from "../../util/errors.js";
 import type { Credentials } from "./client.js";
 import { ApiError } from "./errors.js";
 
@@ -73,4 +73,18 @@ function defaultKubeconfigs({ env, home }: CredentialSources): string[] {
   // Falling back here could act on another cluster than the one meant.
   if (present.length === 0) throw new ApiError(`No file in $KUBECONFIG exists: ${listed.join(", ")}.`);
   return present;
+}
+
+/** The API server and the namespace of the pod that has this service account folder. */
+export async function locatePod(
+  from: string,
+  env: NodeJS.ProcessEnv,
+): Promise<{ server: URL; namespace: string }> {
+  const server = inClusterServer(env);
+  if (!server)
+    throw new UserError("KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT must name the API server.");
+  const namespace = await readFile(join(from, "namespace"), "utf8").catch((error: unknown) => {
+    throw new UserError(`--from must be a service account folder: ${detailOf(error)}.`);
+  });
+  return { server, namespace: namespace.trim() };
 }

@@ -2,9 +2,9 @@
 // administrator wrote says where it is: the webhook configuration, or else the ClusterRoleBinding. The chart gives both
 // a fixed name, whatever the release and the namespace are called.
 import type { ClusterView, Kind, ObjectOfKind, RegisteredWebhook } from "../../routing/cluster/view.js";
-import { POLICIES, type Pause } from "../../routing/facts/policy.js";
+import type { Pause } from "../../routing/facts/policy.js";
 import { argumentsOf } from "../../routing/objects/arguments.js";
-import { HELM_RELEASE, INSTALL_NAME, splitList } from "../../routing/objects/keys.js";
+import { HELM_RELEASE, INSTALL_NAME, POLICIES, splitList } from "../../routing/objects/keys.js";
 import {
   annotationOf,
   identityOf,

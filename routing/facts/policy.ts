@@ -1,7 +1,7 @@
 // How users say what nearhop may touch: nearhop.dev/policy, nearhop.dev/accept and the pause.
 import type { ClusterView } from "../cluster/view.js";
 import type { Hazard } from "../controllers/controller.js";
-import { ACCEPT, MAX_LOAD, POLICY, splitList, TOPOLOGY_KEYS } from "../objects/keys.js";
+import { ACCEPT, MAX_LOAD, POLICIES, POLICY, splitList, TOPOLOGY_KEYS } from "../objects/keys.js";
 import {
   annotationOf,
   identityOf,
@@ -11,8 +11,6 @@ import {
 } from "../objects/objects.js";
 import { isTradeOff, type Reason, type TradeOff } from "../objects/reasons.js";
 
-/** Strongest first. */
-export const POLICIES = ["never", "always", "auto"] as const;
 export type Policy = (typeof POLICIES)[number];
 
 export interface PolicyChoice {

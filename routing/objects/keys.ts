@@ -1,6 +1,8 @@
 // The annotations, labels and names that several rules read.
 
 export const POLICY = "nearhop.dev/policy";
+/** Its values, strongest first. */
+export const POLICIES = ["never", "always", "auto"] as const;
 export const TOPOLOGY_KEYS = "nearhop.dev/topology-keys";
 export const MAX_LOAD = "nearhop.dev/max-load";
 export const ACCEPT = "nearhop.dev/accept";

@@ -238,6 +238,18 @@ export interface Reason<Code extends ReasonCode = ReasonCode> {
   command?: string;
 }
 
+export const VERDICTS = [
+  "unknown",
+  "broken",
+  "opted-out",
+  "no-topology",
+  "honoured",
+  "unsupported",
+  "unsafe",
+  "needs-sidecar",
+  "bypassed",
+] as const;
+
 export function docsAnchorFor(code: ReasonCode): string {
   return `docs/reasons.md#${code}`;
 }

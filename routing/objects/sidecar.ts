@@ -14,6 +14,9 @@ export const REDIRECTED_BOOTSTRAP = "envoy.json";
 export const MODES = ["filter", "xds", "proxy"] as const;
 export type Mode = (typeof MODES)[number];
 
+/** In every state but `active`, a sidecar changes nothing. A relay is `bypassed` while Envoy does not go by it. */
+export const STATES = ["active", "syncing", "stale", "paused", "node-unknown", "failed", "bypassed"] as const;
+
 export function sidecarContainerOf({ spec }: Pod): Container | undefined {
   return spec?.initContainers?.find(({ name }) => name === SIDECAR_CONTAINER);
 }

@@ -3,16 +3,9 @@ import { UserError } from "../../util/errors.js";
 import { tryJson } from "../../util/json.js";
 import { controllerById } from "../controllers/index.js";
 import type { ClusterFacts } from "../facts/cluster.js";
-import {
-  accepts,
-  annotatedPolicyIn,
-  POLICIES,
-  policyUnder,
-  type Policy,
-  type PolicyChoice,
-} from "../facts/policy.js";
+import { accepts, annotatedPolicyIn, policyUnder, type Policy, type PolicyChoice } from "../facts/policy.js";
 import { isRouted } from "../facts/service.js";
-import { CONTROLLER, INSTALL_NAME, splitList, ZONE_LABEL } from "../objects/keys.js";
+import { CONTROLLER, INSTALL_NAME, POLICIES, splitList, ZONE_LABEL } from "../objects/keys.js";
 import { namespaceOf, type KubeObject, type Pod, type Service, type StringMap } from "../objects/objects.js";
 import { SIDECAR_VARIABLES as VARIABLES, sidecarContainerOf } from "../objects/sidecar.js";
 import { asksForZoneAlone, loadCapOf, OVERLOAD_FACTOR, type LoadCap } from "../topology/load-cap/max-load.js";

@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { decode } from "../../../files/read/decode.js";
 import { readToLimit } from "../../../files/read/disk.js";
 import { inMib, MAX_FILE_BYTES, Unreadable, whyUnreadable } from "../../../files/read/problems.js";
-import { VERDICTS } from "../../../routing/plan/verdict/verdict.js";
+import { VERDICTS } from "../../../routing/objects/reasons.js";
 import { detailOf, fieldOf, UserError } from "../../../util/errors.js";
 
 const FRACTION = v.pipe(v.number(), v.minValue(0), v.maxValue(1));

@@ -1,6 +1,7 @@
 // The sections that sum a report up: its first lines, the traffic between zones, and the what-if.
 import { isDeepStrictEqual } from "node:util";
-import { FINDINGS, VERDICTS } from "../../../routing/plan/verdict/verdict.js";
+import { VERDICTS } from "../../../routing/objects/reasons.js";
+import { FINDINGS } from "../../../routing/plan/verdict/verdict.js";
 import type { Flow } from "../../../routing/topology/spread.js";
 import { groupBy, uniqueBy } from "../../../util/collections.js";
 import { plural } from "../../io.js";

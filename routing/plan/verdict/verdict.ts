@@ -1,5 +1,5 @@
 import { distributionOf, identityOf } from "../../objects/objects.js";
-import { actionFor, type Reason } from "../../objects/reasons.js";
+import { actionFor, type Reason, type VERDICTS } from "../../objects/reasons.js";
 import { whyKeysNotEnforced } from "../../service-proxy/behaviour.js";
 import {
   capOn,
@@ -16,17 +16,6 @@ import { overloadOf, type KnownRoute } from "../decide/routes.js";
 import { failureOf } from "./failures.js";
 import { filterDefeatOf, switchStillOn } from "./written-switches.js";
 
-export const VERDICTS = [
-  "unknown",
-  "broken",
-  "opted-out",
-  "no-topology",
-  "honoured",
-  "unsupported",
-  "unsafe",
-  "needs-sidecar",
-  "bypassed",
-] as const;
 export type Verdict = (typeof VERDICTS)[number];
 
 /** The verdicts that call for action, worst first. */

@@ -1,7 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { expect, test } from "@jest/globals";
-import { REASON_CODES } from "../../../routing/objects/reasons.js";
-import { VERDICTS } from "../../../routing/plan/verdict/verdict.js";
+import { REASON_CODES, VERDICTS } from "../../../routing/objects/reasons.js";
 import { runCli } from "../support/cli.js";
 
 const evidence = readFileSync(new URL("../../../commands/trace/evidence.ts", import.meta.url), "utf8");

@@ -2,8 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "@jest/globals";
 import { CONTROLLERS } from "../../../routing/controllers/index.js";
 import { Flags } from "../../../routing/objects/arguments.js";
-import { REASON_CODES } from "../../../routing/objects/reasons.js";
-import { VERDICTS } from "../../../routing/plan/verdict/verdict.js";
+import { REASON_CODES, VERDICTS } from "../../../routing/objects/reasons.js";
 
 function matchesIn(page: string, pattern: RegExp): (string | undefined)[] {
   const text = readFileSync(new URL(`../../../docs/${page}`, import.meta.url), "utf8");
