@@ -19,6 +19,7 @@ import type { PlanOptions } from "../routing/plan/decide/routes.js";
 import type { Distribution } from "../routing/topology/locality.js";
 import { detailOf } from "../util/errors.js";
 import type { ClusterState } from "./cluster-state.js";
+import { followInjection } from "./current-injection.js";
 import type { ReconciledCluster } from "./reconciler/reconciler.js";
 import { SettingsAccess } from "./settings-access.js";
 import { ValidatorWatch } from "./validator-watch.js";
@@ -38,6 +39,7 @@ const LOOKUP_TIMEOUT_MS = 1_000;
 // A control plane can be upgraded under a running server.
 const RELEASE_INTERVAL_MS = 600_000;
 const RELEASE_RETRY_MS = 2_000;
+const INJECTION_KINDS = [...PLAN_KINDS.proxy, ...PLAN_KINDS.limits];
 
 /**
  * A real cluster, as the webhook and the reconciler see it. It joins four sources, each with a loop of its own: the
@@ -46,7 +48,7 @@ const RELEASE_RETRY_MS = 2_000;
 export class Manager implements ClusterState, ReconciledCluster {
   readonly informers: InformerCache;
   readonly cache: ObjectCache;
-  readonly injection?: InjectionSettings;
+  injection?: InjectionSettings;
   readonly elector: LeaderElector;
   private minor?: number;
   private readonly validatorWatch: ValidatorWatch;
@@ -71,12 +73,16 @@ export class Manager implements ClusterState, ReconciledCluster {
         ...PLAN_KINDS.places,
         ...PLAN_KINDS.controllers,
         ...PLAN_KINDS.supplements,
-        ...(injection ? [...PLAN_KINDS.proxy, ...PLAN_KINDS.limits] : []),
+        ...(injection ? INJECTION_KINDS : []),
       ],
       serverNamespace,
       log,
     });
     this.cache = this.informers.cache;
+    followInjection(this.cache, options, (current) => {
+      this.injection = current;
+      if (current) this.informers.add(INJECTION_KINDS);
+    });
     this.settingsAccess = new SettingsAccess(this.informers, log);
     this.informers.onStateChange(() => this.notify());
     this.validatorWatch = new ValidatorWatch(client, log, () => this.notify());
@@ -105,12 +111,12 @@ export class Manager implements ClusterState, ReconciledCluster {
   }
 
   get planOptions(): PlanOptions {
-    const { defaultPolicy, adoptExisting, excludedNamespaces, injection } = this.options;
+    const { defaultPolicy, adoptExisting, excludedNamespaces } = this.options;
     return {
       defaultPolicy,
       excludedNamespaces,
       hasServer: true,
-      injection: { minor: this.minor, ...injection },
+      injection: { minor: this.minor, ...this.injection },
       distributions: this.distributions ?? [],
       adoptsFrom: adoptExisting ? undefined : (this.elector.createdAt ?? this.startedAt),
       ...this.informers.pause,

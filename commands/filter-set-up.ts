@@ -26,9 +26,6 @@ type SetUpInput = Pick<Input, "cache" | "server"> & {
   settings: Pick<Input["settings"], "injection" | "refusedSettings">;
 };
 
-/** Helm returns while the replaced replicas drain, and they answer by the list that they started with. */
-const DRAIN_STEP = { text: "Let the server's old replicas end:", command: "sleep 10" };
-
 /** For the controllers of those routes that the filter would serve. */
 export function filterSetUpFor(routes: readonly PlannedRoute[], input: SetUpInput): FilterSetUp | undefined {
   const instances = routes.flatMap(({ route, verdict, resolved }) => {
@@ -66,8 +63,7 @@ export function filterSetUpOf(
     const command = restartCommandFor(workloadOf(pod));
     return { text: command ? `Restart ${workloadNameOf(pod)}:` : `Replace ${workloadNameOf(pod)}.`, command };
   });
-  const waits = server ? [DRAIN_STEP] : [];
-  return { inject, steps: [{ text, command: helmCommand(server, values) }, ...waits, ...restarts] };
+  return { inject, steps: [{ text, command: helmCommand(server, values) }, ...restarts] };
 }
 
 /** Undefined for pods that no rollout replaces. */

@@ -101,6 +101,15 @@ export class InformerCache {
     this.followConfigMaps();
   }
 
+  /** After the start, watches more optional kinds. */
+  add(kinds: readonly Kind[]): void {
+    for (const kind of kinds.filter((each) => !this.optional.some(({ name }) => name === each))) {
+      const informer = this.informerFor(kind);
+      this.optional.push(informer);
+      informer.reflector.start();
+    }
+  }
+
   stop(): void {
     clearImmediate(this.following);
     for (const { reflector } of this.informers()) reflector.stop();

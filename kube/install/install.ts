@@ -15,7 +15,7 @@ import {
 import { podSpecOf } from "../../routing/objects/workloads.js";
 import type { PlanOptions } from "../../routing/plan/decide/routes.js";
 import type { InstallFacts } from "../../routing/sidecars/injection/eligibility.js";
-import { sidecarResourcesFrom } from "../../routing/sidecars/sizing/size.js";
+import { sidecarResourcesFrom, type SidecarResources } from "../../routing/sidecars/sizing/size.js";
 import type { Distribution } from "../../routing/topology/locality.js";
 import { sortedBy } from "../../util/collections.js";
 import { isRecord, tryJson } from "../../util/json.js";
@@ -37,7 +37,11 @@ export interface ServerArguments {
   adoptExisting: boolean;
   managesCertificates: boolean;
   excludedNamespaces: string[];
-  sidecars: InstallFacts;
+  sidecars: InstallFacts & { resources: SidecarResources };
+  /** How the sidecars' image is pulled. */
+  pull: { policy?: string; secrets: string[] };
+  /** The server's own. */
+  image?: string;
   /** The Helm release that it belongs to. */
   release?: string;
 }
@@ -120,7 +124,8 @@ export function planOptionsOf(
 function argumentsOfServer(server: Workload | undefined): ServerArguments | undefined {
   if (!server) return undefined;
   const namespace = namespaceOf(server);
-  const args = (podSpecOf(server).containers ?? []).flatMap((container) => argumentsOf(container, namespace));
+  const { containers = [] } = podSpecOf(server);
+  const args = containers.flatMap((container) => argumentsOf(container, namespace));
   const valueOf = (flag: string): string | undefined => flagValues(args, flag).at(-1);
   const resourcesIn = (flag: string): Requirements | undefined => {
     const parsed = tryJson(valueOf(flag) ?? "");
@@ -143,6 +148,8 @@ function argumentsOfServer(server: Workload | undefined): ServerArguments | unde
         resourcesIn("--sidecar-proxy-resources"),
       ),
     },
+    pull: { policy: valueOf("--sidecar-pull-policy"), secrets: flagValues(args, "--sidecar-pull-secret") },
+    image: containers.find((container) => container.args?.includes("serve"))?.image,
     release: annotationOf(server, HELM_RELEASE),
   };
 }

@@ -1,5 +1,5 @@
 // From a plain install to a filtered controller by the commands that status prints, in kube-system as on k3s.
-import { installChart, serverPods } from "./harness/helm.js";
+import { CHART, helm, installChart, serverPods } from "./harness/helm.js";
 import {
   annotationsOf,
   backend,
@@ -50,13 +50,55 @@ beforeAll(async () => {
 });
 afterAll(() => cluster?.stop());
 
+// The new image does not exist, so the first replica is never replaced and takes every review.
+test("an old replica injects by the install's current values, but with its own image", async () => {
+  const upgrade = (...values: string[]) =>
+    helm(cluster, [
+      "upgrade",
+      "nearhop",
+      CHART,
+      "--reset-values",
+      "--set=replicas=1",
+      ...values.map((each) => `--set=${each}`),
+    ]);
+  const admitted = async () => {
+    const containers = [{ name: "traefik", image: "traefik:v3.7", args: ["--providers.kubernetesingress"] }];
+    const pod = manifest("Pod", "small/edge", { spec: { containers } });
+    return (await cluster.api.create(pod, { dryRun: true })).spec;
+  };
+  await cluster.createNamespace("small");
+  await cluster.api.request("POST", "/api/v1/namespaces/small/limitranges", {
+    metadata: { name: "small" },
+    spec: { limits: [{ type: "Container", max: { memory: "384Mi" } }] },
+  });
+  const before = await serverPods(cluster);
+  const { spec: server } = await cluster.api.get("Pod", before[0]?.key ?? "");
+
+  await upgrade(
+    "image.repository=absent",
+    "sidecar.inject={small/default}",
+    "sidecar.pullSecrets={registry}",
+  );
+  await eventually(async () =>
+    expect(await admitted()).toMatchObject({
+      initContainers: [{ image: server?.containers[0]?.image, resources: { limits: { memory: "384Mi" } } }],
+      imagePullSecrets: [{ name: "registry" }],
+    }),
+  );
+
+  await upgrade();
+  expect(await serverPods(cluster)).toEqual(before);
+});
+
 test("one value and a restart turn the filter on, and no switch is set in between", async () => {
   const { checks } = JSON.parse((await runNearhop(cluster, ["status", "-o", "json"])).stdout) as {
     checks: { id: string; commands?: string[] }[];
   };
-  const [upgrade, wait, restart] = checks.find(({ id }) => id === "sidecars")?.commands ?? [];
+  const [upgrade, restart] = checks.find(({ id }) => id === "sidecars")?.commands ?? [];
   await shell(upgrade);
-  await shell(wait);
+  const { spec: template } = (await cluster.api.get("Deployment", CONTROLLER)).spec?.template ?? {};
+  const atOnce = manifest("Pod", "kube-system/at-once", { spec: template });
+  expect((await cluster.api.create(atOnce, { dryRun: true })).spec?.initContainers).toHaveLength(1);
 
   await cluster.api.applyAll([localService("shop/web"), traefikIngress("shop/web")]);
   expect(await statusOf(cluster)).toMatchObject({
