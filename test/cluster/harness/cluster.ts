@@ -1,8 +1,10 @@
+import type { Socket } from "node:dgram";
 import type { Api } from "./api.js";
 import { issueCertificate, type KeyPair } from "./certificates.js";
 import { ControlPlane, writeKubeconfig } from "./control-plane.js";
+import { serveClusterDns } from "./dns.js";
 import { manifest } from "./kinds.js";
-import type { ImageSources } from "./kubelet/host.js";
+import type { KubeletOptions } from "./kubelet/host.js";
 import { Kubelet } from "./kubelet/kubelet.js";
 import { inNamespace } from "./namespaces.js";
 import { Network, type NodeName } from "./network.js";
@@ -15,13 +17,13 @@ import { all, eventually } from "./wait.js";
 /** A node, or a pod as `namespace/name`. */
 export type Place = NodeName | { pod: string };
 
-export interface ClusterOptions extends ImageSources {
+export interface ClusterOptions extends KubeletOptions {
   apiServerFlags?: string[];
 }
 
 export async function startCluster({
   apiServerFlags = [],
-  ...images
+  ...options
 }: ClusterOptions = {}): Promise<Cluster> {
   const site = await Site.claim();
   try {
@@ -32,7 +34,7 @@ export async function startCluster({
       ...network.nodes.map((node) => startNode(site, plane, node)),
       namespaceReady(plane.api, "default"),
     ]);
-    return new Cluster(site, network, plane, images);
+    return new Cluster(site, network, plane, options);
   } catch (error) {
     await site.release();
     throw error;
@@ -46,18 +48,20 @@ export class Cluster {
   /** The PEM certificate that signs the API server's and those from `issueCertificate`. */
   readonly ca: string;
   readonly kubelet: Kubelet;
+  private readonly dns?: Socket;
   private stopped?: Promise<void>;
 
   constructor(
     readonly site: Site,
     readonly network: Network,
     private readonly plane: ControlPlane,
-    images: ImageSources,
+    options: KubeletOptions,
   ) {
     this.api = plane.api;
     this.kubeconfig = plane.kubeconfig;
     this.ca = plane.authority.cert;
-    this.kubelet = new Kubelet({ site, network, api: plane.api, ...images });
+    this.kubelet = new Kubelet({ site, network, api: plane.api, ...options });
+    if (options.hasDns) this.dns = serveClusterDns(plane.api, network.testAddress);
   }
 
   /** Returns kubectl's output, and throws if it fails. */
@@ -117,6 +121,7 @@ export class Cluster {
   }
 
   private async tearDown(): Promise<void> {
+    this.dns?.close();
     // Pods halt first, and the API server's death then fails any call that they wait on.
     await all([this.kubelet.stop(), this.stopApiServer()]).finally(() => this.site.release());
   }

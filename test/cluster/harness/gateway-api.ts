@@ -1,6 +1,6 @@
 // The Gateway API's kinds, defined without their schemas.
 import type { Cluster } from "./cluster.js";
-import { manifest, parseKey } from "./kinds.js";
+import { manifest, parseKey, pluralOf } from "./kinds.js";
 import { eventually } from "./wait.js";
 
 export const GATEWAY_API = "gateway.networking.k8s.io";
@@ -14,8 +14,6 @@ const VERSIONS = {
   BackendTLSPolicy: "v1",
   ReferenceGrant: "v1beta1",
 };
-
-const pluralOf = (kind: string) => `${kind.toLowerCase().replace(/s$/, "se").replace(/cy$/, "cie")}s`;
 
 /** Also lets the account ingress/traefik use them. */
 export async function defineGatewayApi({ api }: Cluster): Promise<void> {

@@ -1,13 +1,22 @@
 import type * as k8s from "@kubernetes/client-node";
 
+/** Of a kind that a chart defines. */
+type Custom = k8s.KubernetesObject & { spec?: object };
+
 export interface Kinds {
+  BackendTrafficPolicy: Custom;
   ClusterRole: k8s.V1ClusterRole;
   ClusterRoleBinding: k8s.V1ClusterRoleBinding;
   ConfigMap: k8s.V1ConfigMap;
   DaemonSet: k8s.V1DaemonSet;
   Deployment: k8s.V1Deployment;
   EndpointSlice: k8s.V1EndpointSlice;
+  EnvoyProxy: Custom;
   Event: k8s.CoreV1Event;
+  Gateway: Custom;
+  GatewayClass: Custom;
+  HTTPProxy: Custom;
+  HTTPRoute: Custom;
   Ingress: k8s.V1Ingress;
   IngressClass: k8s.V1IngressClass;
   Lease: k8s.V1Lease;
@@ -29,14 +38,22 @@ export type Manifest<K extends Kind = Kind> = K extends Kind
   : never;
 
 const RBAC = "rbac.authorization.k8s.io/v1";
+const GATEWAY = "gateway.networking.k8s.io/v1";
+const ENVOY_GATEWAY = "gateway.envoyproxy.io/v1alpha1";
 const API_VERSIONS: Record<Kind, string> = {
+  BackendTrafficPolicy: ENVOY_GATEWAY,
   ClusterRole: RBAC,
   ClusterRoleBinding: RBAC,
   ConfigMap: "v1",
   DaemonSet: "apps/v1",
   Deployment: "apps/v1",
   EndpointSlice: "discovery.k8s.io/v1",
+  EnvoyProxy: ENVOY_GATEWAY,
   Event: "v1",
+  Gateway: GATEWAY,
+  GatewayClass: GATEWAY,
+  HTTPProxy: "projectcontour.io/v1",
+  HTTPRoute: GATEWAY,
   Ingress: "networking.k8s.io/v1",
   IngressClass: "networking.k8s.io/v1",
   Lease: "coordination.k8s.io/v1",
@@ -66,10 +83,16 @@ export function manifest<K extends Kind>(kind: K, key: string, fields?: Partial<
   return { apiVersion: API_VERSIONS[kind], kind, ...fields, metadata } as Manifest<K>;
 }
 
+export function pluralOf(kind: string): string {
+  return `${kind
+    .toLowerCase()
+    .replace(/s$/, "se")
+    .replace(/(?<!a)y$/, "ie")}s`;
+}
+
 export function collectionPath(kind: Kind, namespace?: string): string {
   const version = API_VERSIONS[kind];
-  const plural = kind.toLowerCase() + (kind.endsWith("s") ? "es" : "s");
-  return `/${version === "v1" ? "api" : "apis"}/${version}${namespace ? `/namespaces/${namespace}` : ""}/${plural}`;
+  return `/${version === "v1" ? "api" : "apis"}/${version}${namespace ? `/namespaces/${namespace}` : ""}/${pluralOf(kind)}`;
 }
 
 export function objectPath(kind: Kind, key: string): string {

@@ -67,10 +67,11 @@ export function pathAt(utilisation: number): string {
   return `/?capacity=${ROUTE_PER_SECOND / SKEWED_PODS / utilisation}`;
 }
 
-/** The ready pods behind port 80 of a controller's Service, as a load balancer would reach them. */
-export async function entriesOf({ api }: Cluster, service: string): Promise<ZoneEntry[]> {
+/** The ready pods behind port 80 or 443 of a controller's Service, as a load balancer would reach them. */
+export async function entriesOf({ api }: Cluster, service: string, hasTls = false): Promise<ZoneEntry[]> {
+  const [scheme, wanted] = hasTls ? ["https", 443] : ["http", 80];
   const { namespace, name } = parseKey(service);
-  const named = (await api.get("Service", service)).spec?.ports?.find(({ port }) => port === 80)?.name;
+  const named = (await api.get("Service", service)).spec?.ports?.find(({ port }) => port === wanted)?.name;
   const slices = await api.list("EndpointSlice", namespace, `kubernetes.io/service-name=${name}`);
   return slices
     .flatMap(({ endpoints, ports }) =>
@@ -79,7 +80,7 @@ export async function entriesOf({ api }: Cluster, service: string): Promise<Zone
         .map(({ addresses, targetRef, zone = "" }) => ({
           pod: `${namespace}/${targetRef?.name}`,
           zone,
-          url: `http://${addresses[0]}:${ports?.find((each) => each.name === named)?.port}`,
+          url: `${scheme}://${addresses[0]}:${ports?.find((each) => each.name === named)?.port}`,
         })),
     )
     .sort((a, b) => a.zone.localeCompare(b.zone));
@@ -149,6 +150,7 @@ export async function expectTraced(cluster: Cluster, route: string, entries: Zon
       route,
       "--url",
       url,
+      ...(url.startsWith("https:") ? ["--insecure"] : []),
       "--no-probe",
       "--request-timeout",
       "30",

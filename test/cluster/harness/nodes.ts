@@ -7,7 +7,7 @@ import { output } from "./process.js";
 import type { Site } from "./site.js";
 
 // Topology hints are shared out by allocatable processors, so every node has the same.
-export const RESOURCES = { cpu: "8", memory: "16Gi", pods: "110" };
+export const RESOURCES = { cpu: "8", memory: "16Gi", "ephemeral-storage": "100Gi", pods: "110" };
 
 /** Registers a node, and returns once its kube-proxy routes the `kubernetes` Service. */
 export async function startNode(site: Site, plane: ControlPlane, node: NodeNetwork): Promise<void> {

@@ -19,7 +19,7 @@ export class ContainerProcess {
     // A server that logs to /dev/stdout opens the file again, as its own user.
     chmodSync(logFile, 0o666);
     for (; daemon.running; await sleep(5)) {
-      const pid = firstChildOf(daemon.pid);
+      const [pid] = childrenOf(daemon.pid);
       if (pid && existsSync(`/proc/${pid}/root${MACHINE}`)) return new ContainerProcess(daemon, launch, pid);
     }
     return new ContainerProcess(daemon, launch, undefined);
@@ -52,15 +52,20 @@ export class ContainerProcess {
     return exited;
   }
 
+  signalAll(signal: NodeJS.Signals): void {
+    const family = (pid: number): number[] => [pid, ...childrenOf(pid).flatMap(family)];
+    for (const pid of this.pid ? family(this.pid) : []) signalProcess(pid, signal);
+  }
+
   private signal(signal: NodeJS.Signals): void {
     if (this.running && this.pid) signalProcess(this.pid, signal);
   }
 }
 
-function firstChildOf(pid: number): number | undefined {
+function childrenOf(pid: number): number[] {
   try {
-    return parseInt(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8")) || undefined;
+    return readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean).map(Number);
   } catch {
-    return undefined;
+    return [];
   }
 }

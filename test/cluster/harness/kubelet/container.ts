@@ -60,6 +60,10 @@ export class Container {
     return this.running().exec(command, options);
   }
 
+  signalAll(signal: NodeJS.Signals): void {
+    this.running().signalAll(signal);
+  }
+
   start(): void {
     this.supervision = this.supervise();
   }

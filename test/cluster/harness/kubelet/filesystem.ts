@@ -40,12 +40,16 @@ export function createFilesystem(
   fs.writeFileSync(terminationLog, "");
   fs.chmodSync(terminationLog, 0o666);
   const layer = new Layer(join(folder, "layer"), image.rootfs);
-  writeRuntimeFiles(layer, image);
+  writeRuntimeFiles(layer, image, context);
+  const sharedMemory = join(context.folder, "shm");
+  fs.mkdirSync(sharedMemory, { recursive: true });
+  fs.chmodSync(sharedMemory, 0o1777);
 
   const mounts: Mount[] = [
     { source: "/usr", target: `${MACHINE}/usr`, readOnly: true },
     ...Object.entries(image.files).map(([target, source]) => ({ source, target, readOnly: true })),
     ...DEVICES.map((path) => ({ source: path, target: path, readOnly: false })),
+    { source: sharedMemory, target: "/dev/shm", readOnly: false },
     {
       source: terminationLog,
       target: container.terminationMessagePath ?? "/dev/termination-log",
@@ -107,17 +111,23 @@ class Layer {
   }
 }
 
-function writeRuntimeFiles(layer: Layer, image: Image): void {
+function writeRuntimeFiles(layer: Layer, image: Image, context: PodContext): void {
   layer.makeFolder("/proc");
   layer.makeFolder("/dev");
   layer.makeFolder(layer.resolve("/tmp"), 0o1777);
   for (const [name, descriptor] of Object.entries(STREAMS))
     fs.symlinkSync(`/proc/self/fd${descriptor}`, join(layer.folder, "dev", name));
   layer.writeFile("/etc/hosts", "127.0.0.1 localhost\n");
-  // Nothing listens there, so a look-up fails at once.
-  layer.writeFile("/etc/resolv.conf", "nameserver 127.0.0.1\n");
+  layer.writeFile("/etc/resolv.conf", resolverOf(context));
   for (const [name, command] of Object.entries(image.commands ?? {}))
     layer.writeFile(`/opt/bin/${name}`, `#!/bin/sh\nexec ${command} "$@"\n`, 0o755);
+}
+
+function resolverOf({ host, pod }: PodContext): string {
+  // Nothing listens there, so a look-up fails at once.
+  if (!host.hasDns) return "nameserver 127.0.0.1\n";
+  const search = `${pod.metadata.namespace}.svc.cluster.local svc.cluster.local cluster.local`;
+  return `search ${search}\nnameserver ${host.network.testAddress}\noptions ndots:5\n`;
 }
 
 function volumeMounts(context: PodContext, container: V1Container, environment: Environment): Mount[] {

@@ -3,19 +3,22 @@ import type { Api } from "../api.js";
 import type { Network, PodNetwork } from "../network.js";
 import type { Site } from "../site.js";
 
-/** Where images come from, besides the built-in ones. */
-export interface ImageSources {
+export interface KubeletOptions {
   /** A folder with `NAME/rootfs` and `NAME/config.json` for each image that is not built in. */
   exportedImages?: string;
   /** For a tag of nearhop's image, a built source tree that it runs in place of the checkout. */
   nearhopBuilds?: Record<string, string>;
+  /** Whether pods can look up the names of Services. */
+  hasDns?: boolean;
 }
 
 /** What the kubelet needs from its cluster. */
-export interface Host extends ImageSources {
+export interface Host extends KubeletOptions {
   site: Site;
   network: Network;
   api: Api;
+  /** While set, a readiness probe starts without its initial delay. */
+  isHurried?: boolean;
   log(message: string): void;
 }
 

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CHECKOUT, findProgram, TEST_PROGRAMS } from "../paths.js";
 import { readExportedImage } from "./exported-image.js";
-import { Refusal, type ImageSources } from "./host.js";
+import { Refusal, type KubeletOptions } from "./host.js";
 
 export interface Image {
   entrypoint: string[];
@@ -90,7 +90,7 @@ const BUILT_IN: Record<string, () => Image> = {
 };
 
 /** Finds an image by the last part of its name, whatever its registry. Only the tags in `nearhopBuilds` count. */
-export function pullImage(reference = "", { exportedImages, nearhopBuilds }: ImageSources = {}): Image {
+export function pullImage(reference = "", { exportedImages, nearhopBuilds }: KubeletOptions = {}): Image {
   const [name = "", tag = ""] = reference.split("/").at(-1)?.split(/[:@]/) ?? [];
   const build = name === "nearhop" && nearhopBuilds?.[tag];
   if (build) return nearhop(build);

@@ -41,6 +41,17 @@ export class Kubelet {
     return this.container(pod, container).kill(noticed);
   }
 
+  /** Signals each of a container's processes from outside, so that process 1 can be stopped too. */
+  signalAll(pod: string, container: string, signal: NodeJS.Signals): void {
+    this.container(pod, container).signalAll(signal);
+  }
+
+  /** Readiness probes that start during `action` skip their initial delay. */
+  async hurried(action: () => Promise<void>): Promise<void> {
+    this.host.isHurried = true;
+    await action().finally(() => (this.host.isHurried = false));
+  }
+
   /** Replaces the pod's projected tokens now. The old ones stay valid, as they do after a real rotation. */
   rotateTokens(pod: string): Promise<void> {
     return this.worker(pod).volumes.sync({ rotateTokens: true });

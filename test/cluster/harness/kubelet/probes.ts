@@ -22,9 +22,11 @@ export async function* verdicts(
   signal: AbortSignal,
 ): AsyncGenerator<boolean> {
   const { periodSeconds = 10, timeoutSeconds = 1, failureThreshold = 3, successThreshold = 1 } = probe;
-  await sleep((probe.initialDelaySeconds ?? 0) * 1000, signal);
+  const delayMs = (probe.initialDelaySeconds ?? 0) * 1000;
   // Eager tries do not count: a container gets as long as it would from a real kubelet.
-  const patientUntil = Date.now() + periodSeconds * (failureThreshold - 1) * 1000;
+  const patientUntil = Date.now() + delayMs + periodSeconds * (failureThreshold - 1) * 1000;
+  const isHurried = target.context.host.isHurried && probe === target.container.readinessProbe;
+  await sleep(isHurried ? 0 : delayMs, signal);
   let eager = true;
   let streak = 0;
   let previous: boolean | undefined;
