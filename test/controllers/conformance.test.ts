@@ -1,11 +1,13 @@
 import { Rig } from "./rig/rig.js";
 import { selectControllers } from "./rig/selection.js";
 import { defaultCapScenario } from "./scenarios/default-cap.js";
+import { peerScenario, verdictScenario } from "./scenarios/envoy-gateway.js";
 import { givingWayScenario } from "./scenarios/giving-way.js";
 import { hazardScenario } from "./scenarios/hazards.js";
 import { ingressNginxScenario } from "./scenarios/ingress-nginx.js";
 import { loadCapScenario } from "./scenarios/load-cap.js";
 import { raisedRateScenario } from "./scenarios/raised-rate.js";
+import { relayScenario } from "./scenarios/relay.js";
 import { strictKeysScenario } from "./scenarios/strict-keys.js";
 import { switchingScenario } from "./scenarios/switching.js";
 import { filterScenario } from "./scenarios/with-filter.js";
@@ -24,6 +26,12 @@ for (const selected of selectControllers(
     beforeAll(() => rig.start());
     afterAll(() => rig.stop());
 
+    if (id === "envoy-gateway") {
+      describe("at rest", () => verdictScenario(rig));
+      describe("when near pods fail", () => peerScenario(rig));
+      return;
+    }
+    // In an order that changes nearhop's chart and the controller's pods as seldom as may be.
     describe("at rest", () => switchingScenario(rig));
     if (own) {
       describe("with the switch", () => switchScenario(rig, own));
@@ -36,8 +44,9 @@ for (const selected of selectControllers(
     if (id === "ingress-nginx") describe("at its raised rate", () => raisedRateScenario(rig));
     describe("when near pods fail", () => givingWayScenario(rig));
     describe("with the default cap", () => defaultCapScenario(rig));
-    if (isProxied) describe("with the proxy", () => proxyScenario(rig));
     describe("with strict keys", () => strictKeysScenario(rig));
+    if (id === "contour") describe("with the relay", () => relayScenario(rig));
+    if (isProxied) describe("with the proxy", () => proxyScenario(rig));
     // It takes minutes, and test/cluster/load-cap.test.ts has its core.
     if (NEARHOP_LOAD_CAP) describe("with a load cap", () => loadCapScenario(rig));
   });

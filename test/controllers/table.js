@@ -10,6 +10,8 @@ const ORDER = [
   "filter and cap",
   "proxy",
   "proxy and cap",
+  "own zones",
+  "own zones and policy",
 ];
 
 const folder = process.argv[2];

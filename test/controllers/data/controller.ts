@@ -1,7 +1,19 @@
 import type { V1ServiceSpec } from "@kubernetes/client-node";
+import type { Manifest } from "../../cluster/harness/index.js";
+
+/** Where the controller runs, and the Gateway of every HTTPRoute. */
+export const CONTROLLER_NAMESPACE = "ingress";
+export const GATEWAY_KEY = `${CONTROLLER_NAMESPACE}/gateway`;
 
 /** What a route has beyond a plain Ingress and Service. In a value, `$SERVICE` stands for the Service's name. */
 export interface Extras {
+  /** Default `Ingress`. */
+  kind?: "Ingress" | "HTTPProxy" | "HTTPRoute";
+  hasTls?: boolean;
+  /** More fields for the one rule of an HTTPProxy or HTTPRoute. */
+  rule?: object;
+  /** The spec of a BackendTrafficPolicy for an HTTPRoute. */
+  policy?: object;
   onIngress?: Record<string, string>;
   onService?: Record<string, string>;
   spec?: V1ServiceSpec;
@@ -23,18 +35,33 @@ export interface HazardCase extends Extras {
   switched: Outcome;
 }
 
-export interface Chart {
-  /** The release's name, which its service account also gets. */
-  release: string;
-  /** Where the suite departs from the chart's defaults. */
-  values?: string[];
-  helmFlags?: string[];
-  podLabels: string;
-  podAnnotations: string;
+/** The values that shape the pods which carry requests. */
+export interface PodValues {
+  /** Above `nodeSelector`, `replicaCount`, `topologySpreadConstraints` and `service`. Default `controller`. */
+  root?: string;
+  labels: string;
+  annotations: string;
+  /** Default `controller.lifecycle`. */
+  lifecycle?: string;
+  /** The values for a Deployment, if that is not the default. */
+  deployment?: string[];
   /** The values for a pod on each node. */
   daemonSet: string[];
   /** The values that put those pods on the host network, and the port that they then listen on. */
   hostNetwork?: { values: string[]; port: number };
+}
+
+export interface Chart {
+  release: string;
+  /** Of the pods that carry requests. Default: the release's name. */
+  account?: string;
+  /** Where the suite departs from the chart's defaults. */
+  values?: string[];
+  helmFlags?: string[];
+  /** Unset if the controller makes those pods itself, from `objects`. */
+  pods?: PodValues;
+  /** Applied after the chart. Without `replicas`, they ask for one pod on n1. */
+  objects?: (replicas?: number) => Manifest[];
 }
 
 export interface ControllerData {
@@ -43,20 +70,24 @@ export interface ControllerData {
   className: string;
   /** Unset for Traefik, which runs from the harness's manifests. */
   chart?: Chart;
+  /** Selects the pods that carry requests, where others configure them. These find those through a cluster DNS. */
+  dataPlane?: string;
+  /** What each of its routes has, unless that says otherwise. */
+  everyRoute?: Extras;
   /** How long after a change it may still hold the next one back, with default settings. */
   busyMs: number;
   /** Matches the line that it logs for each reload. Global. Unset if it never reloads. */
   reloadLine?: RegExp;
   /** Whether by default it picks pods at random, and not in turn. */
   balancesAtRandom?: boolean;
-  sticky: Extras;
+  sticky?: Extras;
   /** What a route needs to carry WebSockets. */
   webSockets?: Extras;
   switch?: {
     on: "Ingress" | "Service";
     key: string;
     /** What makes it speak HTTP/2 to the backend, and the chart values that this needs. */
-    http2: Extras & { hasTls?: boolean; settings?: string[] };
+    http2: Extras & { settings?: string[] };
     /** Whether it retries or checks pods by default, which the switch ends. */
     checksPods: boolean;
     /** Against checking the ClusterIP as if it were a pod. */

@@ -11,9 +11,11 @@ export const f5Nginx: ControllerData = {
     values: ["controller.telemetryReporting.enable=false"],
     // The schema refers to files on the internet.
     helmFlags: ["--skip-schema-validation"],
-    podLabels: "controller.pod.extraLabels",
-    podAnnotations: "controller.pod.annotations",
-    daemonSet: ["controller.kind=daemonset"],
+    pods: {
+      labels: "controller.pod.extraLabels",
+      annotations: "controller.pod.annotations",
+      daemonSet: ["controller.kind=daemonset"],
+    },
   },
   busyMs: 500,
   reloadLine: /: reconfiguring/g,

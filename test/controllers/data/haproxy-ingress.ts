@@ -12,10 +12,12 @@ export const haproxyIngress: ControllerData = {
     release: "haproxy-ingress",
     // By default the chart makes no IngressClass.
     values: ["controller.ingressClassResource.enabled=true"],
-    podLabels: "controller.podLabels",
-    podAnnotations: "controller.podAnnotations",
-    daemonSet: ["controller.kind=DaemonSet"],
-    hostNetwork: { values: ["controller.hostNetwork=true"], port: 80 },
+    pods: {
+      labels: "controller.podLabels",
+      annotations: "controller.podAnnotations",
+      daemonSet: ["controller.kind=DaemonSet"],
+      hostNetwork: { values: ["controller.hostNetwork=true"], port: 80 },
+    },
   },
   busyMs: 2200,
   reloadLine: /haproxy successfully reloaded/gi,

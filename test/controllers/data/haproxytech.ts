@@ -5,10 +5,12 @@ export const haproxytech: ControllerData = {
   className: "haproxy",
   chart: {
     release: "haproxy-kubernetes-ingress",
-    podLabels: "controller.podLabels",
-    podAnnotations: "controller.podAnnotations",
-    daemonSet: ["controller.kind=DaemonSet"],
-    hostNetwork: { values: ["controller.daemonset.useHostNetwork=true"], port: 8080 },
+    pods: {
+      labels: "controller.podLabels",
+      annotations: "controller.podAnnotations",
+      daemonSet: ["controller.kind=DaemonSet"],
+      hostNetwork: { values: ["controller.daemonset.useHostNetwork=true"], port: 8080 },
+    },
   },
   busyMs: 500,
   sticky: { onIngress: { "haproxy.org/cookie-persistence": "route" } },

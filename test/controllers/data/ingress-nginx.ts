@@ -23,9 +23,11 @@ export const ingressNginx: ControllerData = {
   className: "nginx",
   chart: {
     release: "ingress-nginx",
-    podLabels: "controller.podLabels",
-    podAnnotations: "controller.podAnnotations",
-    daemonSet: ["controller.kind=DaemonSet"],
+    pods: {
+      labels: "controller.podLabels",
+      annotations: "controller.podAnnotations",
+      daemonSet: ["controller.kind=DaemonSet"],
+    },
   },
   // Two turns of its rate limit: changes that came during one cost another.
   busyMs: 6700,

@@ -13,10 +13,9 @@ import {
 } from "../../cluster/harness/index.js";
 import { entriesOf, oneInEachZone, type ZoneEntry } from "../../cluster/harness/load-cap.js";
 import { keyOf } from "../../cluster/harness/kinds.js";
-import type { Chart } from "../data/controller.js";
+import { CONTROLLER_NAMESPACE as NAMESPACE, type Chart, type PodValues } from "../data/controller.js";
 import type { Selected } from "./selection.js";
 
-const NAMESPACE = "ingress";
 const SIDECAR = "nearhop.dev/sidecar";
 const FRONT = "nearhop.dev/front";
 const RESTART = "restarted";
@@ -32,6 +31,7 @@ const TRAEFIK_READINESS = {
 };
 
 export interface Setup {
+  /** `filter` is what `sidecar.inject` brings, which for Contour is the relay. */
   sidecar?: "filter" | "proxy";
   /** Chart values, or for Traefik arguments. */
   settings?: string[];
@@ -47,18 +47,25 @@ export class Installation {
   private setup?: Setup;
   private listedFor: Setup["sidecar"];
   private restarts = 0;
+  private lastUpgrade: string[] = [];
 
   constructor(
     private readonly cluster: Cluster,
     private readonly selected: Selected,
   ) {
-    this.account = `${NAMESPACE}/${selected.data.chart?.release ?? "traefik"}`;
+    const { chart } = selected.data;
+    this.account = `${NAMESPACE}/${chart?.account ?? chart?.release ?? "traefik"}`;
+  }
+
+  /** Sets a scenario up: as `change`, but new pods skip their readiness delay and old ones their drain. */
+  async configure(setup: Setup): Promise<void> {
+    if (isDeepStrictEqual(setup, this.setup)) return;
+    await this.cluster.kubelet.hurried(() => this.rollOut(setup, true));
   }
 
   /** Installs or upgrades it, and returns once only pods of this set-up are left, all ready. */
-  async configure(setup: Setup): Promise<void> {
-    if (isDeepStrictEqual(setup, this.setup)) return;
-    await this.rollOut(setup);
+  change(setup: Setup): Promise<void> {
+    return this.rollOut(setup);
   }
 
   /** Replaces its pods and changes nothing else. */
@@ -67,10 +74,14 @@ export class Installation {
     await this.rollOut(this.setup ?? {});
   }
 
-  /** Without those of its chart's Jobs. */
-  async pods(): Promise<V1Pod[]> {
-    const all = await this.cluster.api.list("Pod", NAMESPACE);
-    return all.filter(({ metadata }) => metadata?.ownerReferences?.[0]?.kind !== "Job");
+  /** Repeats the last upgrade of its chart, with the hooks that the others leave out. */
+  async runHooks(): Promise<void> {
+    await helm(this.cluster, this.lastUpgrade, NAMESPACE);
+  }
+
+  /** Those that carry requests. */
+  pods(): Promise<V1Pod[]> {
+    return this.podsWith(this.selected.data.dataPlane);
   }
 
   async service() {
@@ -82,25 +93,42 @@ export class Installation {
 
   /** Its ready pods, by zone. */
   async entries(): Promise<ZoneEntry[]> {
-    return entriesOf(this.cluster, keyOf(await this.service()));
+    return entriesOf(this.cluster, keyOf(await this.service()), this.selected.data.everyRoute?.hasTls);
   }
 
-  /** Its node ports on n1, which outlast its pods. */
-  async entry(): Promise<{ http: string; tls: string; webSocket: string }> {
+  /** Its node ports on n1, which outlast its pods. `usual` suits a route that says nothing of TLS. */
+  async entry(): Promise<Record<"usual" | "http" | "tls" | "webSocket", string>> {
     const { spec } = await this.service();
     const at = (wanted: number) =>
       `${this.cluster.network.node("n1").address}:${spec?.ports?.find(({ port }) => port === wanted)?.nodePort}`;
-    return { http: `http://${at(80)}`, tls: `https://${at(443)}`, webSocket: `ws://${at(80)}` };
+    const [http, tls] = [`http://${at(80)}`, `https://${at(443)}`];
+    return {
+      usual: this.selected.data.everyRoute?.hasTls ? tls : http,
+      http,
+      tls,
+      webSocket: `ws://${at(80)}`,
+    };
   }
 
-  private async rollOut(setup: Setup): Promise<void> {
+  /** Without those of its chart's Jobs. */
+  private async podsWith(selector?: string): Promise<V1Pod[]> {
+    const all = await this.cluster.api.list("Pod", NAMESPACE, selector);
+    return all.filter(({ metadata }) => metadata?.ownerReferences?.[0]?.kind !== "Job");
+  }
+
+  private async rollOut(setup: Setup, skipsDrain = false): Promise<void> {
     const { data, folder } = this.selected;
     this.setup = undefined;
     await this.cluster.createNamespace(NAMESPACE);
     await this.list(setup.sidecar);
     if (data.chart && folder) await this.applyChart(data.chart, folder, setup);
     else await this.applyTraefik(setup);
-    await eventually(() => this.checkRolledOut(setup), ROLLOUT);
+    await eventually(async () => {
+      for (const pod of skipsDrain ? await this.pods() : [])
+        if (pod.metadata?.deletionTimestamp)
+          await this.cluster.api.delete("Pod", keyOf(pod), { gracePeriodSeconds: 0 });
+      await this.checkRolledOut(setup);
+    }, ROLLOUT);
     this.setup = setup;
   }
 
@@ -126,34 +154,18 @@ export class Installation {
   }
 
   private async applyChart(chart: Chart, folder: string, setup: Setup) {
-    const { sidecar, settings = [], isDaemonSet, replicas } = setup;
-    const entry = (map: string, key: string, value: string) =>
-      `${map}.${key.replaceAll(".", "\\.")}=${value}`;
-    const values = [
-      ...(chart.values ?? []),
-      ...(isDaemonSet ? [...chart.daemonSet, ...(chart.hostNetwork?.values ?? [])] : []),
-      ...(replicas ? [entry(chart.podLabels, SPREAD, "zones")] : []),
-      ...(isDaemonSet || replicas ? [] : [entry("controller.nodeSelector", "kubernetes.io/hostname", "n1")]),
-      ...(sidecar === "proxy" ? [entry(chart.podLabels, SIDECAR, sidecar)] : []),
-      ...(sidecar === "proxy" ? [entry(chart.podAnnotations, FRONT, "*")] : []),
-      entry(chart.podAnnotations, RESTART, `x${this.restarts}`),
-      ...settings,
+    const { pods, release, values = [], helmFlags = [] } = chart;
+    const upgrade = [
+      ...["upgrade", "--install", "--reset-values", release, join(folder, "chart"), ...helmFlags],
+      ...[...values, ...(setup.settings ?? [])].map((each) => `--set=${each}`),
+      ...(pods ? podFlags(pods, setup, this.restarts) : []),
     ];
-    const upgrade = ["upgrade", "--install", "--reset-values", chart.release, join(folder, "chart")];
-    const spread = {
-      replicaCount: replicas,
-      topologySpreadConstraints: oneInEachZone({ [SPREAD]: "zones" }),
-      "lifecycle.preStop": { exec: null, ...DRAIN },
-      // Requests enter at n1, and are to reach every pod.
-      "service.externalTrafficPolicy": "Cluster",
-    };
-    const flags = [
-      ...values.map((each) => `--set=${each}`),
-      ...Object.entries(replicas ? spread : {}).map(
-        ([key, value]) => `--set-json=controller.${key}=${JSON.stringify(value)}`,
-      ),
-    ];
-    await helm(this.cluster, [...upgrade, ...(chart.helmFlags ?? []), ...flags], NAMESPACE);
+    // Hooks make certificates and define kinds, which is slow and needed only once.
+    const hooks = this.lastUpgrade.length > 0 ? ["--no-hooks"] : [];
+    if (!isDeepStrictEqual(upgrade, this.lastUpgrade))
+      await helm(this.cluster, [...upgrade, ...hooks], NAMESPACE);
+    this.lastUpgrade = upgrade;
+    await this.cluster.api.applyAll(chart.objects?.(setup.replicas) ?? []);
   }
 
   private async applyTraefik({ sidecar, settings = [], isDaemonSet, replicas }: Setup) {
@@ -180,25 +192,27 @@ export class Installation {
     await api.patch("Service", this.account, { spec: { type: "NodePort" } });
   }
 
-  private async checkRolledOut({ sidecar, isDaemonSet }: Setup): Promise<void> {
-    const { api } = this.cluster;
-    const [workload] = await api.list(isDaemonSet ? "DaemonSet" : "Deployment", NAMESPACE);
-    const status = {
-      observedGeneration: 0,
-      updatedReplicas: 0,
-      updatedNumberScheduled: 0,
-      ...workload?.status,
-    };
-    const pods = await this.pods();
-    const wanted =
-      workload?.spec && "replicas" in workload.spec
-        ? workload.spec.replicas
-        : this.cluster.network.nodes.length;
+  private async checkRolledOut({ sidecar, isDaemonSet, replicas }: Setup): Promise<void> {
+    const { api, network } = this.cluster;
+    const workloads = [
+      ...(await api.list("DaemonSet", NAMESPACE)),
+      ...(await api.list("Deployment", NAMESPACE)),
+    ];
+    const [pods, carrying] = [await this.podsWith(), await this.pods()];
+    const updated = workloads.map(({ metadata, status }) => {
+      const counts = { updatedReplicas: 0, updatedNumberScheduled: 0, ...status };
+      const isSeen = status?.observedGeneration === metadata?.generation;
+      return isSeen ? counts.updatedReplicas + counts.updatedNumberScheduled : 0;
+    });
+    // Some charts have two replicas by default.
+    const [own] = await api.list("Deployment", NAMESPACE, this.selected.data.dataPlane);
+    const wanted = isDaemonSet ? network.nodes.length : (replicas ?? own?.spec?.replicas);
     const isDone =
-      status.observedGeneration === workload?.metadata?.generation &&
-      status.updatedReplicas + status.updatedNumberScheduled === wanted &&
-      pods.length === wanted &&
-      pods.every((pod) => isReady(pod) && hasSidecar(pod) === Boolean(sidecar));
+      updated.every((count) => count > 0) &&
+      updated.reduce((sum, count) => sum + count, 0) === pods.length &&
+      pods.every(isReady) &&
+      carrying.length === wanted &&
+      carrying.every((pod) => hasSidecar(pod) === Boolean(sidecar));
     if (isDone) return;
     const states = pods.map((pod) => [
       keyOf(pod),
@@ -207,6 +221,33 @@ export class Installation {
     ]);
     throw new Error(`The controller has not rolled out: ${JSON.stringify(states)}`);
   }
+}
+
+function podFlags(values: PodValues, { sidecar, isDaemonSet, replicas }: Setup, restarts: number): string[] {
+  const { root = "controller", lifecycle = "controller.lifecycle", labels, annotations } = values;
+  const entry = (map: string, key: string, value: string) => `${map}.${key.replaceAll(".", "\\.")}=${value}`;
+  const plain = [
+    ...(isDaemonSet
+      ? [...values.daemonSet, ...(values.hostNetwork?.values ?? [])]
+      : (values.deployment ?? [])),
+    ...(replicas ? [entry(labels, SPREAD, "zones")] : []),
+    ...(isDaemonSet || replicas ? [] : [entry(`${root}.nodeSelector`, "kubernetes.io/hostname", "n1")]),
+    ...(sidecar === "proxy" ? [entry(labels, SIDECAR, sidecar), entry(annotations, FRONT, "*")] : []),
+    entry(annotations, RESTART, `x${restarts}`),
+  ];
+  const spread = {
+    [`${root}.replicaCount`]: replicas,
+    [`${root}.topologySpreadConstraints`]: oneInEachZone({ [SPREAD]: "zones" }),
+    [`${lifecycle}.preStop`]: { exec: null, ...DRAIN },
+    // Requests enter at n1, and are to reach every pod.
+    [`${root}.service.externalTrafficPolicy`]: "Cluster",
+  };
+  return [
+    ...plain.map((each) => `--set=${each}`),
+    ...Object.entries(replicas ? spread : {}).map(
+      ([key, value]) => `--set-json=${key}=${JSON.stringify(value)}`,
+    ),
+  ];
 }
 
 function hasSidecar({ spec }: V1Pod): boolean {

@@ -10,41 +10,55 @@ export interface Compared {
   near: number;
   /** The requests on the route that asks. */
   samples: Sample[];
+  byColumn: Map<Column, Sample[]>;
 }
 
 let pairs = 0;
 
 export class Pair {
   readonly name = `asking${++pairs}`;
-  private readonly stock = `plain${pairs}`;
+  /** The route behind each column of figures. */
+  readonly routes = new Map<Column, string>([["stock", `plain${pairs}`]]);
 
   private constructor(
     private readonly rig: Rig,
     private readonly column: Column,
-  ) {}
+  ) {
+    this.routes.set(column, this.name);
+  }
 
-  /** With new Services, so that no sidecar remembers an earlier event. */
-  static async of(rig: Rig, app: string, asking: RouteOptions, column: Column = "filter"): Promise<Pair> {
+  /** With new Services, so that no sidecar remembers an earlier event. A `third` route shares its events. */
+  static async of(
+    rig: Rig,
+    app: string,
+    asking: RouteOptions,
+    column: Column = "filter",
+    third?: RouteOptions & { column: Column },
+  ): Promise<Pair> {
     const pair = new Pair(rig, column);
-    const plain = { spec: { selector: { app } } };
+    if (third) pair.routes.set(third.column, `third${pairs}`);
+    const extras = [{}, asking, third];
+    const routes = [...pair.routes.values()].map(
+      (name, index) => [name, merged({ spec: { selector: { app } } }, extras[index])] as const,
+    );
     await rig.routes.clear();
-    await rig.routes.put({ [pair.stock]: plain, [pair.name]: merged(plain, asking) });
+    await rig.routes.put(Object.fromEntries(routes));
     return pair;
   }
 
-  /** Counts and records the requests that fail while `event` runs. */
+  /** Counts and records the requests that are sent, and those that fail, while `event` runs. */
   async during(title: string, options: LoadOptions, event: () => Promise<unknown>): Promise<Compared> {
-    const start = (name: string) =>
-      startLoad({ durationMs: 600_000, resends: true, ...options, host: hostOf(name) });
-    const [stock, near] = [start(this.stock), start(this.name)];
-    await event().finally(() => Promise.all([stock.stop(), near.stop()]));
-    const compared = {
-      stock: failures(stock.samples).length,
-      near: failures(near.samples).length,
-      samples: near.samples,
-    };
-    this.rig.results.record(`${title}: failed`, "stock", compared.stock);
-    this.rig.results.record(`${title}: failed`, this.column, compared.near);
-    return compared;
+    const loads = [...this.routes].map(([column, name]) => ({
+      column,
+      ...startLoad({ durationMs: 600_000, resends: true, ...options, host: hostOf(name) }),
+    }));
+    await event().finally(() => Promise.all(loads.map(({ stop }) => stop())));
+    for (const { column, samples } of loads) {
+      this.rig.results.record(`${title}: sent`, column, samples.length);
+      this.rig.results.record(`${title}: failed`, column, failures(samples).length);
+    }
+    const byColumn = new Map(loads.map(({ column, samples }) => [column, samples]));
+    const [stock = [], samples = []] = [byColumn.get("stock"), byColumn.get(this.column)];
+    return { stock: failures(stock).length, near: failures(samples).length, samples, byColumn };
   }
 }

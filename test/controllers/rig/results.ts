@@ -3,8 +3,17 @@ import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 
+/** Contour's relay comes under `filter`. The peer's are `own zones`. */
 export type Column =
-  "stock" | "switch" | "filter" | "filter and counters" | "filter and cap" | "proxy" | "proxy and cap";
+  | "own zones"
+  | "own zones and policy"
+  | "stock"
+  | "switch"
+  | "filter"
+  | "filter and counters"
+  | "filter and cap"
+  | "proxy"
+  | "proxy and cap";
 
 export class Results {
   private readonly figures: { event: string; column: Column; value: number }[] = [];

@@ -37,15 +37,17 @@ export class Rig {
   async start(): Promise<void> {
     const { data, folder } = this.selected;
     this.results = new Results(data.id, await releaseIn(folder));
-    this.cluster = await startCluster({ exportedImages: folder && join(folder, "images") });
+    this.cluster = await startCluster({
+      exportedImages: folder && join(folder, "images"),
+      hasDns: Boolean(data.dataPlane),
+    });
     this.controller = new Installation(this.cluster, this.selected);
     this.backends = new Backends(this.cluster);
     this.routes = new Routes(this.cluster, data, async () => [
       await this.url(),
       ...(await this.controller.entries()).map(({ url }) => url),
     ]);
-    await this.backends.start();
-    await installChart(this.cluster);
+    await Promise.all([this.backends.start(), installChart(this.cluster)]);
     await eventually(async () => {
       const { spec } = await this.cluster.api.create(keyedService(`${NAMESPACE}/dry`), { dryRun: true });
       expect(spec?.trafficDistribution).toBeDefined();
@@ -64,7 +66,7 @@ export class Rig {
   }
 
   async url(): Promise<string> {
-    return (await this.controller.entry()).http;
+    return (await this.controller.entry()).usual;
   }
 
   audit(): Promise<Audit> {
@@ -81,7 +83,8 @@ export class Rig {
     const audit = await this.audit();
     const sent: Record<string, Sample[]> = {};
     for (const [name, verdict] of Object.entries(verdicts)) {
-      const samples = (sent[name] = await this.send(name));
+      // Envoy gives one cookie to all the requests of a connection that come without any.
+      const samples = (sent[name] = await this.send(name, { keepAlive: name !== "sticky" }));
       expect({ name, failure: samples.find(({ status }) => status !== 200) }).toEqual({ name });
       audit.expectAgreement(this.cluster, name, verdict, { n1: samples });
     }

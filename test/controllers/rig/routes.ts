@@ -1,7 +1,7 @@
-// Routes to the backends. Each has an Ingress and a Service of one name, and the host `NAME.test`.
+// Routes to the backends. Each has an Ingress or its like and a Service of one name, and the host `NAME.test`.
 import {
   eventually,
-  ingress,
+  type Kind,
   service,
   sleep,
   tlsSecret,
@@ -11,15 +11,17 @@ import {
 } from "../../cluster/harness/index.js";
 import type { ControllerData, Extras } from "../data/controller.js";
 import { NAMESPACE } from "./backends.js";
+import { ROUTE_OBJECTS } from "./route-objects.js";
 
 export interface RouteOptions extends Extras {
-  hasTls?: boolean;
   /** The host of another route, in place of its own. */
   host?: string;
   /** The Service of another route, in place of its own. */
   service?: string;
   /** A second Service, for the path /sibling of the same Ingress. */
   sibling?: string;
+  /** The Services of other routes, with their weights. Not for an Ingress. */
+  weights?: Record<string, number>;
 }
 
 export const SAME_NODE = { spec: { trafficDistribution: "PreferSameNode" } } satisfies Extras;
@@ -48,7 +50,8 @@ export function merged(...all: (RouteOptions | undefined)[]): RouteOptions {
 }
 
 export class Routes {
-  private readonly names = new Set<string>();
+  /** The kinds of the objects that each route has. */
+  private readonly written = new Map<string, Set<Kind>>();
   private markers = 0;
 
   constructor(
@@ -65,8 +68,12 @@ export class Routes {
 
   async write(routes: Record<string, RouteOptions>): Promise<void> {
     for (const [name, options] of Object.entries(routes)) {
-      this.names.add(name);
-      for (const object of await this.objectsOf(name, options))
+      const objects = await this.objectsOf(name, merged(this.data.everyRoute, options));
+      this.written.set(
+        name,
+        new Set([...objects.map(({ kind }) => kind).reverse(), ...(this.written.get(name) ?? [])]),
+      );
+      for (const object of objects)
         // A controller's own webhook may refuse writes for a moment after its pod is replaced.
         await eventually(() => this.cluster.api.apply(object, { force: true }), {
           timeoutMs: 10_000,
@@ -90,14 +97,14 @@ export class Routes {
 
   async remove(...names: string[]): Promise<void> {
     for (const name of names) {
-      this.names.delete(name);
-      for (const kind of ["Ingress", "Service"] as const)
+      for (const kind of this.written.get(name) ?? [])
         await this.cluster.api.delete(kind, `${NAMESPACE}/${name}`);
+      this.written.delete(name);
     }
   }
 
   clear(): Promise<void> {
-    return this.remove(...this.names);
+    return this.remove(...this.written.keys());
   }
 
   /** Whether the route carries the controller's switch. */
@@ -113,24 +120,13 @@ export class Routes {
       Object.fromEntries(
         Object.entries(annotations).map(([each, value]) => [each, value.replaceAll("$SERVICE", name)]),
       );
-    const route = ingress(key, {
-      ingressClassName: this.data.className,
-      host: options.host,
-      service: options.service,
-      port: options.port,
-      annotations: filled(options.onIngress),
-      tls: options.hasTls ? [{ hosts: [host], secretName: name }] : undefined,
-    });
-    if (options.sibling) {
-      const backend = { service: { name: options.sibling, port: { number: 80 } } };
-      route.spec?.rules?.[0]?.http?.paths.push({ path: "/sibling", pathType: "Prefix", backend });
-    }
+    const own = { host, service: name, ...options, onIngress: filled(options.onIngress) };
     return [
       ...(options.hasTls ? [tlsSecret(key, await this.cluster.issueCertificate([host]))] : []),
-      ...(options.service
+      ...(options.service || options.weights
         ? []
         : [service(key, { app: "web", annotations: filled(options.onService), ...options.spec })]),
-      route,
+      ...ROUTE_OBJECTS[options.kind ?? "Ingress"](key, own, this.data.className),
     ];
   }
 }

@@ -8,7 +8,7 @@ import { hostOf, merged, SAME_NODE, type RouteOptions } from "./routes.js";
 
 // Each has a Service of its own, or WebSockets would use up the pooled connections of the others.
 const KINDS = [
-  { kind: "http", suffix: "", perSecond: 40 },
+  { kind: "usual", suffix: "", perSecond: 40 },
   { kind: "tls", suffix: "-tls", perSecond: 5 },
   { kind: "webSocket", suffix: "-ws", perSecond: 5 },
 ] as const;
@@ -21,7 +21,7 @@ export type Observed = Record<"stock" | "near" | "sticky", Sample[]>;
 
 /** `extras` go on the `near` routes. */
 export function trafficRoutes({ data }: Rig, extras?: Extras): Record<string, RouteOptions> {
-  const own = { http: {}, tls: { hasTls: true }, webSocket: data.webSockets };
+  const own = { usual: {}, tls: { hasTls: true }, webSocket: data.webSockets };
   return Object.fromEntries([
     ...KINDS.flatMap(({ kind, suffix }) => [
       [`stock${suffix}`, merged(own[kind])],
@@ -48,7 +48,7 @@ export class Traffic {
   /** The sticky client is tied to the farthest pod. */
   static async start(rig: Rig): Promise<Traffic> {
     const entry = await rig.controller.entry();
-    const cookie = await cookieFor(entry.http, "sticky", "n4");
+    const cookie = await cookieFor(entry.usual, "sticky", "n4");
     // A controller closes its idle connections at each reload, on every route alike.
     const common = { durationMs: LONGEST_MS, resends: true };
     const allKinds = (name: string) =>
@@ -56,7 +56,7 @@ export class Traffic {
         startLoad({ url: entry[kind], host: hostOf(name + suffix), perSecond, ...common }),
       );
     const sticky = startLoad({
-      url: entry.http,
+      url: entry.usual,
       host: hostOf("sticky"),
       headers: { cookie },
       perSecond: STICKY_PER_SECOND,

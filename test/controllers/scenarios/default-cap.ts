@@ -12,7 +12,8 @@ import { Pair, type Compared } from "../rig/pair.js";
 import type { Rig } from "../rig/rig.js";
 import { hostOf } from "../rig/routes.js";
 import { Zonal } from "../rig/zonal.js";
-import { expectBetterThanStock, lasting } from "./giving-way.js";
+import { expectBetterThanStock } from "./giving-way.js";
+import { lasting } from "./near-faults.js";
 
 const APP = "zonal";
 const ASKS = { spec: { trafficDistribution: "PreferSameZone" } };
@@ -106,7 +107,7 @@ export function defaultCapScenario(rig: Rig): void {
   test("the controller goes from three pods to one", async () => {
     const pair = await pairOn(EVEN);
     const shrink = () =>
-      rig.controller.configure({ replicas: 1, sidecar: "filter" }).then(() => zonal.peersSettled());
+      rig.controller.change({ replicas: 1, sidecar: "filter" }).then(() => zonal.peersSettled());
     expectLikeStock(
       await pair.during("2/2/2, the controller goes from three pods to one", await everywhere(), shrink),
     );

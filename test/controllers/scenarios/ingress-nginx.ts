@@ -37,7 +37,7 @@ export function ingressNginxScenario(rig: Rig): void {
     expect(await rig.routes.isSwitched("canary")).toBe(true);
     expect(await outcomeOf(rig, "main")).toBe("own zone");
 
-    await rig.routes.write({ main: rig.data.sticky });
+    await rig.routes.write({ main: merged(rig.data.sticky) });
     await eventually(async () => expect(await rig.routes.isSwitched("canary")).toBe(false));
     await rig.routes.loaded();
     expect(await outcomeOf(rig, "main", "cookie")).toBe("one pod");
@@ -49,7 +49,7 @@ export function ingressNginxScenario(rig: Rig): void {
 
   test("a legacy canary has no affinity to lose, and no canary has its main's switch", async () => {
     await rig.routes.put({
-      sticky: rig.data.sticky,
+      sticky: merged(rig.data.sticky),
       legacy: merged(canaryOf("sticky"), annotated("affinity-canary-behavior", "legacy")),
       switched: merged(SAME_ZONE, BY_HAND),
       stock: merged(canaryOf("switched"), NEVER),

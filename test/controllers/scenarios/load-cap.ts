@@ -155,7 +155,8 @@ export function loadCapScenario(rig: Rig): void {
         expect((await backendsRoll(column)).capped).toEqual([]);
       });
 
-      if (sidecar === "filter")
+      // The relay shows no EndpointSlices, and Envoy never reloads.
+      if (sidecar === "filter" && !rig.data.dataPlane)
         test("a controller pod that comes or goes costs each of the others two changes at most", async () => {
           for (const [event, replicas] of [
             ["comes", 4],
@@ -164,7 +165,7 @@ export function loadCapScenario(rig: Rig): void {
             const counters = new Map<string, Awaited<ReturnType<typeof countUpdates>>>();
             for (const { pod } of await rig.controller.entries())
               counters.set(pod, await countUpdates(rig, pod, "capped"));
-            await rig.controller.configure({ replicas, sidecar });
+            await rig.controller.change({ replicas, sidecar });
             await peersSettled();
             const stayed = (await rig.controller.entries()).flatMap(({ pod }) => counters.get(pod) ?? []);
             const updates = await Promise.all(stayed.map((count) => count()));

@@ -11,16 +11,17 @@ const IN_ZONE_A = { spec: { selector: { app: "web", zone: "a" } } };
 const BOTH = ["n1", "n2"];
 
 export function strictKeysScenario(rig: Rig): void {
-  const { chart, switch: hasSwitch } = rig.data;
+  const { chart, everyRoute, switch: hasSwitch } = rig.data;
+  const hostNetwork = chart?.pods?.hostNetwork;
 
   /** At the node's own address on the host network. Otherwise at the ClusterIP, which is made to keep to its node. */
   const sendFromEachNode = async (name: string) => {
     const service = await rig.controller.service();
     const sent: Record<string, Sample[]> = {};
     for (const { name: node, address } of rig.cluster.network.nodes) {
-      const url = chart?.hostNetwork
-        ? `http://${address}:${chart.hostNetwork.port}`
-        : `http://${service.spec?.clusterIP}`;
+      const url = hostNetwork
+        ? `http://${address}:${hostNetwork.port}`
+        : `${everyRoute?.hasTls ? "https" : "http"}://${service.spec?.clusterIP}`;
       sent[node] = await loadFrom(rig.cluster, node, {
         url,
         host: hostOf(name),
@@ -61,6 +62,14 @@ export function strictKeysScenario(rig: Rig): void {
 
   beforeAll(() => rig.routes.clear());
 
+  test("the filter keeps to the keys, and the other region gets an error at once", async () => {
+    const landing = { n1: ["n1"], n2: ["n2"], n3: BOTH, n4: ["failed"] };
+    const { codes, strict } = await expectLanding({ sidecar: "filter" }, "honoured", landing);
+    expect(codes).toContain("unserved");
+    expect(strict.n4?.filter(({ status }) => status === 0)).toEqual([]);
+    expect(await rig.routes.isSwitched("strict")).toBe(false);
+  });
+
   if (hasSwitch) {
     test("the switch also serves the other region, as audit warns", async () => {
       const { codes } = await expectLanding({}, "needs-sidecar", {
@@ -72,12 +81,4 @@ export function strictKeysScenario(rig: Rig): void {
       expect(codes).toContain("keys-not-enforced");
     });
   }
-
-  test("the filter keeps to the keys, and the other region gets an error at once", async () => {
-    const landing = { n1: ["n1"], n2: ["n2"], n3: BOTH, n4: ["failed"] };
-    const { codes, strict } = await expectLanding({ sidecar: "filter" }, "honoured", landing);
-    expect(codes).toContain("unserved");
-    expect(strict.n4?.filter(({ status }) => status === 0)).toEqual([]);
-    expect(await rig.routes.isSwitched("strict")).toBe(false);
-  });
 }

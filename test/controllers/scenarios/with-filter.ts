@@ -46,7 +46,7 @@ export function filterScenario(rig: Rig): void {
   });
 
   test("the controller gains it under load, and the switch is withdrawn", async () => {
-    const change = () => rig.controller.configure(filtered);
+    const change = () => rig.controller.change(filtered);
     expectLikeRestart(await rollOut("Controller gains the filter: failed", "filter", change, false));
     await rig.expectAudited(atRest);
     const audit = await rig.audit();
@@ -91,7 +91,7 @@ export function filterScenario(rig: Rig): void {
 
   test("the controller loses it under load, and the route is as before", async () => {
     await rig.controller.configure(filtered);
-    const change = () => rig.controller.configure({});
+    const change = () => rig.controller.change({});
     expectLikeRestart(
       await rollOut("Controller loses the filter: failed", "filter", change, Boolean(hasSwitch)),
     );

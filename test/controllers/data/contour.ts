@@ -1,0 +1,29 @@
+import type { ControllerData } from "./controller.js";
+
+export const contour: ControllerData = {
+  id: "contour",
+  className: "contour",
+  chart: {
+    release: "contour",
+    account: "contour-envoy",
+    pods: {
+      root: "envoy",
+      labels: "envoy.podLabels",
+      annotations: "envoy.podAnnotations",
+      lifecycle: "envoy.lifecycleHooks",
+      deployment: ["envoy.kind=deployment"],
+      daemonSet: [],
+    },
+  },
+  dataPlane: "app.kubernetes.io/component=envoy",
+  everyRoute: { hasTls: true },
+  busyMs: 500,
+  sticky: {
+    kind: "HTTPProxy",
+    rule: { loadBalancerPolicy: { strategy: "Cookie" } },
+    // Envoy hashes the cookie, so any change of pods can move a client. The near pod, which comes and goes, is left out.
+    spec: { selector: { app: "web", place: "far" } },
+  },
+  // The load generator opens WebSockets only in plain text.
+  webSockets: { hasTls: false, onIngress: { "projectcontour.io/websocket-routes": "/" } },
+};

@@ -1,0 +1,44 @@
+import { manifest } from "../../cluster/harness/index.js";
+import { oneInEachZone } from "../../cluster/harness/load-cap.js";
+import { CONTROLLER_NAMESPACE, GATEWAY_KEY, type ControllerData } from "./controller.js";
+
+const CLASS = "eg";
+const COMPONENT = "app.kubernetes.io/component";
+
+function objects(replicas?: number) {
+  const pod = replicas
+    ? { topologySpreadConstraints: oneInEachZone({ [COMPONENT]: "proxy" }) }
+    : { nodeSelector: { "kubernetes.io/hostname": "n1" } };
+  const kubernetes = { envoyDeployment: { replicas: replicas ?? 1, pod } };
+  const parametersRef = {
+    group: "gateway.envoyproxy.io",
+    kind: "EnvoyProxy",
+    namespace: CONTROLLER_NAMESPACE,
+    name: CLASS,
+  };
+  const listener = {
+    name: "http",
+    protocol: "HTTP",
+    port: 80,
+    allowedRoutes: { namespaces: { from: "All" } },
+  };
+  return [
+    manifest("EnvoyProxy", `${CONTROLLER_NAMESPACE}/${CLASS}`, {
+      spec: { provider: { type: "Kubernetes", kubernetes } },
+    }),
+    manifest("GatewayClass", CLASS, {
+      spec: { controllerName: "gateway.envoyproxy.io/gatewayclass-controller", parametersRef },
+    }),
+    manifest("Gateway", GATEWAY_KEY, { spec: { gatewayClassName: CLASS, listeners: [listener] } }),
+  ];
+}
+
+export const envoyGateway: ControllerData = {
+  id: "envoy-gateway",
+  className: CLASS,
+  chart: { release: "eg", objects },
+  dataPlane: `${COMPONENT}=proxy`,
+  everyRoute: { kind: "HTTPRoute" },
+  busyMs: 500,
+  balancesAtRandom: true,
+};
