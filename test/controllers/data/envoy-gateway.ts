@@ -9,7 +9,9 @@ function objects(replicas?: number) {
   const pod = replicas
     ? { topologySpreadConstraints: oneInEachZone({ [COMPONENT]: "proxy" }) }
     : { nodeSelector: { "kubernetes.io/hostname": "n1" } };
-  const kubernetes = { envoyDeployment: { replicas: replicas ?? 1, pod } };
+  // Requests enter at n1, which may have none of several pods.
+  const envoyService = replicas ? { externalTrafficPolicy: "Cluster" } : undefined;
+  const kubernetes = { envoyDeployment: { replicas: replicas ?? 1, pod }, envoyService };
   const parametersRef = {
     group: "gateway.envoyproxy.io",
     kind: "EnvoyProxy",
