@@ -103,7 +103,7 @@ export function relayScenario(rig: Rig): void {
       await load.stop();
     }
     rig.results.record(`${title}: failed`, "filter", failures(load.samples).length);
-    expect(failures(load.samples)).toEqual([]);
+    expect(failures(load.samples).slice(0, 3)).toEqual([]);
   };
   const replaceContour = async () => {
     const contours = () =>
@@ -165,7 +165,8 @@ export function relayScenario(rig: Rig): void {
       expect(await runNearhop(rig.cluster, ["revert"])).toMatchObject({ code: 0 });
       try {
         await landsOn(EVERY_NODE, { timeoutMs: 5000 });
-        await rig.expectAudited({ near: "bypassed" });
+        await rig.expectAudited({ near: "needs-sidecar" });
+        expect((await rig.audit()).route("near").codes).toContain("paused");
       } finally {
         await runNearhop(rig.cluster, ["resume"]);
       }
