@@ -1,13 +1,16 @@
-// Steady traffic and churn under faults. Usage: main.js [MINUTES]
+// Steady traffic and churn under faults. Usage: main.js [--record] [MINUTES]
+import { parseArgs } from "node:util";
 import { median, residentMb } from "../bench/measure.js";
 import { eventually, landedOn, load, runNearhop, sleep, startLoad } from "../cluster/harness/index.js";
+import { markdownOf, record } from "../results/page.js";
 import { churn } from "./churn.js";
 import { FAULTS } from "./faults.js";
 import { sidecarPid, socketsOf } from "./processes.js";
 import { MEANS, setStage, type Means } from "./stage.js";
 import { tally, total, type Strike } from "./tally.js";
 
-const durationMs = Number(process.argv[2] ?? 10) * 60_000;
+const { positionals, values } = parseArgs({ allowPositionals: true, options: { record: { type: "boolean" } } });
+const durationMs = Number(positionals[0] ?? 10) * 60_000;
 const FAULT_GAP_MS = 8_000;
 const SIDECARS = ["filter", "proxy"] as const;
 // A heap grows and shrinks between collections, and a pool keeps a few idle connections.
@@ -76,11 +79,14 @@ const tallyOf = (means: Means) => tally(strikes, { stock, filter, proxy }, means
 const failedAfter = (name: string) =>
   MEANS.map((means) => {
     const { failed, requests } = tallyOf(means).get(name) ?? total([]);
-    return [means, `${failed} of ${requests}`] as const;
+    return `${failed} of ${requests}`;
   });
-console.table(
-  Object.fromEntries(strikes.map(({ fault: { name } }) => [name, Object.fromEntries(failedAfter(name))])),
-);
+const table = markdownOf([
+  ["Failed requests after", ...MEANS],
+  ...[...new Set(strikes.map(({ fault }) => fault.name))].map((name) => [name, ...failedAfter(name)]),
+]);
+console.log(table);
+if (values.record) await record({ soak: table });
 const checks: [boolean, string][] = [
   [
     written > 0 && refusals.length === 0,
