@@ -10,7 +10,7 @@ export const contour: ControllerData = {
       root: "envoy",
       labels: "envoy.podLabels",
       annotations: "envoy.podAnnotations",
-      lifecycle: "envoy.lifecycleHooks",
+      drainsItself: true,
       deployment: ["envoy.kind=deployment"],
       daemonSet: [],
     },

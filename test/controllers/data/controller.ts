@@ -41,8 +41,8 @@ export interface PodValues {
   root?: string;
   labels: string;
   annotations: string;
-  /** Default `controller.lifecycle`. */
-  lifecycle?: string;
+  /** Whether their own preStop hook must stay. Otherwise several pods each get one that sleeps. */
+  drainsItself?: boolean;
   /** The values for a Deployment, if that is not the default. */
   deployment?: string[];
   /** The values for a pod on each node. */

@@ -224,7 +224,7 @@ export class Installation {
 }
 
 function podFlags(values: PodValues, { sidecar, isDaemonSet, replicas }: Setup, restarts: number): string[] {
-  const { root = "controller", lifecycle = "controller.lifecycle", labels, annotations } = values;
+  const { root = "controller", drainsItself, labels, annotations } = values;
   const entry = (map: string, key: string, value: string) => `${map}.${key.replaceAll(".", "\\.")}=${value}`;
   const plain = [
     ...(isDaemonSet
@@ -238,7 +238,7 @@ function podFlags(values: PodValues, { sidecar, isDaemonSet, replicas }: Setup, 
   const spread = {
     [`${root}.replicaCount`]: replicas,
     [`${root}.topologySpreadConstraints`]: oneInEachZone({ [SPREAD]: "zones" }),
-    [`${lifecycle}.preStop`]: { exec: null, ...DRAIN },
+    ...(!drainsItself && { [`${root}.lifecycle.preStop`]: { exec: null, ...DRAIN } }),
     // Requests enter at n1, and are to reach every pod.
     [`${root}.service.externalTrafficPolicy`]: "Cluster",
   };

@@ -20,7 +20,8 @@ export class Zonal {
   /** Through the controller's Service, with a connection for each request, so that every pod gets its part. */
   async loadAt(utilisation: number) {
     return {
-      url: await this.rig.url(),
+      // With a TLS handshake for each, the load generator falls behind its rate.
+      url: (await this.rig.controller.entry()).http,
       path: pathAt(utilisation),
       perSecond: ROUTE_PER_SECOND,
       keepAlive: false,
