@@ -10,7 +10,9 @@ export const contour: ControllerData = {
       root: "envoy",
       labels: "envoy.podLabels",
       annotations: "envoy.podAnnotations",
-      drainsItself: true,
+      drain: [
+        "envoy.shutdownManager.lifecycleHooks.preStop.exec.command={contour,envoy,shutdown,--drain-delay=5s}",
+      ],
       deployment: ["envoy.kind=deployment"],
       daemonSet: [],
     },

@@ -41,8 +41,8 @@ export interface PodValues {
   root?: string;
   labels: string;
   annotations: string;
-  /** Whether their own preStop hook must stay. Otherwise several pods each get one that sleeps. */
-  drainsItself?: boolean;
+  /** The values that keep one of several pods serving for 5 s as it goes. Default: a preStop hook that sleeps. */
+  drain?: string[];
   /** The values for a Deployment, if that is not the default. */
   deployment?: string[];
   /** The values for a pod on each node. */

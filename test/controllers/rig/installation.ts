@@ -224,13 +224,13 @@ export class Installation {
 }
 
 function podFlags(values: PodValues, { sidecar, isDaemonSet, replicas }: Setup, restarts: number): string[] {
-  const { root = "controller", drainsItself, labels, annotations } = values;
+  const { root = "controller", drain, labels, annotations } = values;
   const entry = (map: string, key: string, value: string) => `${map}.${key.replaceAll(".", "\\.")}=${value}`;
   const plain = [
     ...(isDaemonSet
       ? [...values.daemonSet, ...(values.hostNetwork?.values ?? [])]
       : (values.deployment ?? [])),
-    ...(replicas ? [entry(labels, SPREAD, "zones")] : []),
+    ...(replicas ? [entry(labels, SPREAD, "zones"), ...(drain ?? [])] : []),
     ...(isDaemonSet || replicas ? [] : [entry(`${root}.nodeSelector`, "kubernetes.io/hostname", "n1")]),
     ...(sidecar === "proxy" ? [entry(labels, SIDECAR, sidecar), entry(annotations, FRONT, "*")] : []),
     entry(annotations, RESTART, `x${restarts}`),
@@ -238,7 +238,7 @@ function podFlags(values: PodValues, { sidecar, isDaemonSet, replicas }: Setup, 
   const spread = {
     [`${root}.replicaCount`]: replicas,
     [`${root}.topologySpreadConstraints`]: oneInEachZone({ [SPREAD]: "zones" }),
-    ...(!drainsItself && { [`${root}.lifecycle.preStop`]: { exec: null, ...DRAIN } }),
+    ...(!drain && { [`${root}.lifecycle.preStop`]: { exec: null, ...DRAIN } }),
     // Requests enter at n1, and are to reach every pod.
     [`${root}.service.externalTrafficPolicy`]: "Cluster",
   };
