@@ -16,8 +16,9 @@ import {
   type Mode,
 } from "../objects/sidecar.js";
 import { podOf, workloadNameOf } from "../objects/workloads.js";
+import { hostsOf } from "../routes/index.js";
 import { PeerFinder } from "../topology/load-cap/subsets.js";
-import { whyUnfiltered } from "./filter.js";
+import { isTooLarge, whyUnfiltered } from "./filter.js";
 import {
   askedModeOf,
   eligibilityOf,
@@ -26,6 +27,7 @@ import {
   type InstallFacts,
 } from "./injection/eligibility.js";
 import { sidecarInputOf, type SidecarContext, type SidecarInput } from "./input.js";
+import { addressRulesIn, RestrictedHosts, WAY_OUT_OF_PROXY } from "./proxy/address-rules.js";
 import { dialsClusterIp, ProxyRouteTable } from "./proxy/route-table.js";
 
 /** Present when every pod of the controller has a sidecar. */
@@ -103,6 +105,13 @@ export class ControllerSidecars {
     return { mode, isRunning, skip, viaClusterIp };
   }
 
+  /** Set where a proxy sidecar answers 403 for a host of this route, which it does even while paused. */
+  refusalOf(route: RouteFacts): Reason | undefined {
+    return this.sidecars
+      .filter(({ mode, pod }) => mode === "proxy" && !this.otherReleaseSkip(pod))
+      .flatMap(({ model }) => model.refusalOf(route) ?? [])[0];
+  }
+
   private sidecarOfPod(pod: Pod): PodSidecar | undefined {
     const injected = sidecarIn(pod);
     const input = injected && sidecarInputOf(pod);
@@ -161,6 +170,7 @@ export class SidecarModel {
   private readonly context: SidecarContext;
   private readonly unfiltered = new Map<Service, Reason | undefined>();
   private readonly routeTable: ProxyRouteTable;
+  private restricted?: RestrictedHosts;
 
   constructor(
     view: ClusterFacts,
@@ -171,15 +181,38 @@ export class SidecarModel {
     this.routeTable = new ProxyRouteTable(this.context, front);
   }
 
+  refusalOf({ object }: RouteFacts): Reason | undefined {
+    const { view, pod } = this.context;
+    const restricted = (this.restricted ??= new RestrictedHosts(addressRulesIn(view, pod)));
+    // "any" stands for a name that only a wildcard, or a rule without a host, covers.
+    const host = [...hostsOf(object), ""].find((each) =>
+      restricted.covers(each.replace("*", "any") || "any"),
+    );
+    if (host === undefined) return undefined;
+    const message = `The proxy sidecar refuses plain HTTP for ${host || "every host"}, since a rule may filter it by client address.`;
+    return { code: "proxy-refuses", message, action: WAY_OUT_OF_PROXY };
+  }
+
   skip(mode: Mode, route: RouteFacts, service: Service): Reason | undefined {
     const { context } = this;
     if (mode !== "proxy")
-      return getOrAdd(this.unfiltered, service, () =>
-        whyUnfiltered(context, serviceFactsOf(service, context.view)),
+      return getOrAdd(
+        this.unfiltered,
+        service,
+        () => whyUnfiltered(context, serviceFactsOf(service, context.view)) ?? this.sizeSkip(service),
       );
     const why = this.routeTable.whyNotFronted(route.object, route.backend);
     return why === undefined
       ? undefined
       : { code: "proxy-skips", message: `The proxy sidecar leaves it to the controller: ${why}.` };
+  }
+
+  private sizeSkip(service: Service): Reason | undefined {
+    if (!isTooLarge([...this.context.view.slicesOf(namespaceOf(service), service.metadata.name)]))
+      return undefined;
+    return {
+      code: "filter-skips",
+      message: `${identityOf(service)} has too many endpoints and ports for a sidecar to narrow.`,
+    };
   }
 }

@@ -1,5 +1,5 @@
 // Which Services the `filter` sidecar narrows.
-import { sortedBy } from "../../util/collections.js";
+import { sortedBy, uniqueBy } from "../../util/collections.js";
 import type { ClusterView } from "../cluster/view.js";
 import type { Hazard, RouteContext } from "../controllers/controller.js";
 import type { ControllerInstance } from "../discovery/instance.js";
@@ -8,7 +8,13 @@ import { afterAcceptance, annotatedPolicyIn, pauses, policyUnder } from "../fact
 import { contextsUnder, type RouteFacts } from "../facts/route.js";
 import type { ServiceFacts } from "../facts/service.js";
 import { POLICY } from "../objects/keys.js";
-import { annotationOf, identityOf, namespaceOf, type Service } from "../objects/objects.js";
+import {
+  annotationOf,
+  identityOf,
+  namespaceOf,
+  type EndpointSlice,
+  type Service,
+} from "../objects/objects.js";
 import { traitsOf, type Reason } from "../objects/reasons.js";
 import { selects } from "../objects/selectors.js";
 import { ownBackendsOf } from "../routes/traefik.js";
@@ -99,4 +105,23 @@ function stickyOffRoute(view: ClusterView, service: Service, routes: RouteFacts[
   if (!feature) return undefined;
   const message = `${feature.field} needs every pod of ${identityOf(service)}.`;
   return afterAcceptance([{ code, message }], [service]).hazards[0];
+}
+
+// About a third of a second's work, during which no other Service is served. One slice may hold 400 times as many.
+const MAX_PORT_ENDPOINT_PAIRS = 50_000;
+// Finding a port in a slice's list is that much quicker than judging an endpoint.
+const PORTS_PER_ENDPOINT = 100;
+
+/** Whether choosing among a Service's endpoints would hold up all the others, so that it is left whole. */
+export function isTooLarge(slices: readonly EndpointSlice[]): boolean {
+  const size = slices.reduce(
+    (sum, { endpoints, ports }) => sum + (endpoints?.length ?? 0) + (ports?.length ?? 0) / PORTS_PER_ENDPOINT,
+    0,
+  );
+  return portsIn(slices).length * size > MAX_PORT_ENDPOINT_PAIRS;
+}
+
+export function portsIn(slices: readonly EndpointSlice[]): NonNullable<EndpointSlice["ports"]> {
+  const ports = slices.flatMap((slice) => slice.ports ?? []);
+  return uniqueBy(ports, ({ name, protocol }) => `${name ?? ""}/${protocol ?? "TCP"}`);
 }

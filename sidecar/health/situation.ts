@@ -1,6 +1,7 @@
 // What a Service's slices offer this pod, before the pods' health is counted. Pure.
 import type { Endpoint, EndpointSlice, Service } from "../../routing/objects/objects.js";
 import { findPortOrTarget, isReady, isTcp } from "../../routing/objects/services.js";
+import { isTooLarge, portsIn } from "../../routing/sidecars/filter.js";
 import { sidecarCapOf, type SidecarContext } from "../../routing/sidecars/input.js";
 import {
   byAddressFamily,
@@ -10,7 +11,6 @@ import {
   type Tier,
 } from "../../routing/topology/endpoint-choice.js";
 import { tiersUnder, type Peer } from "../../routing/topology/load-cap/subsets.js";
-import { uniqueBy } from "../../util/collections.js";
 
 /** The endpoints of one port and address family. */
 export interface Offer {
@@ -37,11 +37,6 @@ export interface SituationInputs {
   peers: Peers;
 }
 
-// About a third of a second's work, during which no other Service is served. One slice may hold 400 times as many.
-const MAX_PORT_ENDPOINT_PAIRS = 50_000;
-// Finding a port in a slice's list is that much quicker than judging an endpoint.
-const PORTS_PER_ENDPOINT = 100;
-
 /** Why no situation is to be worked out for a Service, which is then left whole. */
 export function whyUnjudged(
   service: Service,
@@ -50,11 +45,7 @@ export function whyUnjudged(
 ): "peers-unknown" | "too-large" | undefined {
   const cap = sidecarCapOf(context, service);
   if (cap && !cap.isDefault && !peers) return "peers-unknown";
-  const size = slices.reduce(
-    (sum, { endpoints, ports }) => sum + (endpoints?.length ?? 0) + (ports?.length ?? 0) / PORTS_PER_ENDPOINT,
-    0,
-  );
-  return portsIn(slices).length * size > MAX_PORT_ENDPOINT_PAIRS ? "too-large" : undefined;
+  return isTooLarge(slices) ? "too-large" : undefined;
 }
 
 /** `service` has its Namespace's keys. */
@@ -88,11 +79,6 @@ export function situationOf(
     hasCap: cap !== undefined && peers !== undefined,
     awaitsPeers: cap !== undefined && peers === "changing",
   };
-}
-
-function portsIn(slices: readonly EndpointSlice[]): NonNullable<EndpointSlice["ports"]> {
-  const ports = slices.flatMap((slice) => slice.ports ?? []);
-  return uniqueBy(ports, ({ name, protocol }) => `${name ?? ""}/${protocol ?? "TCP"}`);
 }
 
 function canServe(endpoint: Endpoint): boolean {

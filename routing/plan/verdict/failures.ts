@@ -10,7 +10,13 @@ import type { KnownRoute } from "../decide/routes.js";
 
 /** Why the route fails as things are stored; empty if it does not. */
 export function failureOf(resolved: ResolvedRoute): Reason[] {
-  return [...switchFailure(resolved), ...nativeFailure(resolved), ...refusedZones(resolved)];
+  const { route } = resolved;
+  return [
+    route.sidecars.refusalOf(route) ?? [],
+    switchFailure(resolved),
+    nativeFailure(resolved),
+    refusedZones(resolved),
+  ].flat();
 }
 
 function nativeFailure({ route: { native }, path }: ResolvedRoute): Reason[] {

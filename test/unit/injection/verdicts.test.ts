@@ -2,7 +2,7 @@ import { describe, expect, test } from "@jest/globals";
 import type { KnownObject } from "../../../routing/cluster/view.js";
 import { NGINX } from "../routing/installs.js";
 import { applied, KEYS, nearService, outcomeOf, POLICY, summaryOf } from "../routing/planning.js";
-import { configMap, HOSTNAME, ingress, ingressClass, service } from "../support/objects.js";
+import { configMap, endpoint, HOSTNAME, ingress, ingressClass, service, slice } from "../support/objects.js";
 import { admit, started } from "./admitting.js";
 import { podFrom, type Change } from "./charts.js";
 
@@ -47,6 +47,24 @@ describe("a controller with a switch", () => {
     expect(outcomeOf(nginx(["filter", "filter"], ...switched())).edits).toEqual({
       "Ingress/web": { [SWITCH]: null },
     });
+  });
+
+  test.each([
+    { mode: "proxy", host: "shop.example.com", ruled: "shop.example.com", want: "broken proxy-refuses" },
+    { mode: "proxy", host: "shop.example.com", ruled: "*.example.com", want: "broken proxy-refuses" },
+    { mode: "proxy", host: "shop.example.com", ruled: "admin.example.com", want: "needs-sidecar proxy-skips" },
+    { mode: "proxy", host: "*.example.com", ruled: "admin.example.org", want: "needs-sidecar proxy-skips" },
+    { mode: "filter", host: "shop.example.com", ruled: "shop.example.com", want: "honoured sidecar" },
+  ])("with the $mode, $host beside an allow-list on $ruled is $want", ({ mode, host, ruled, want }) => {
+    const annotations = { [`${NGINX}whitelist-source-range`]: "10.0.0.0/8" };
+    const guarded = ingress({ name: "admin", host: ruled, backends: ["admin:80"], annotations });
+    expect(summaryOf(nginx([mode], ingress({ host }), guarded, service({ name: "admin" })))).toBe(want);
+  });
+
+  test("is not honoured by a filter that leaves its Service whole for its size", () => {
+    const ports = Array.from({ length: 3_000 }, (_, n) => ({ name: n ? `p${n}` : "http", port: 8080 + n }));
+    const wide = slice([endpoint("10.0.0.1", "n1")], { ports });
+    expect(summaryOf(nginx(["filter"], wide))).toBe("needs-sidecar filter-skips");
   });
 
   test("is not honoured by a sidecar that is paused", () => {
