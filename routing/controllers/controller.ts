@@ -61,6 +61,8 @@ interface ControllerAdvice {
   hasShortLivedConnections?(route: RouteContext): boolean;
   /** How it gets round a failing pod by itself, which it cannot do behind a ClusterIP. */
   podChecks?: (route: RouteContext) => Risk | undefined;
+  /** Without a ready pod, this route's requests go to another route. A ClusterIP never looks empty. */
+  yieldsWhenEmpty?(route: RouteContext): boolean;
   /** Set where a setting makes it leave a near pod that fails. It gives the step, unless the route has that setting. */
   failoverStep?(route: RouteContext, readyEndpoints: number): string | undefined;
   /**
@@ -208,6 +210,8 @@ export interface Switch {
   breaksOlderReleases?: boolean;
   /** Why the annotation cannot work for this route. */
   obstacle?(route: RouteContext): string | undefined;
+  /** Another object whose switch this route obeys in place of its own. It is on the same host. */
+  leaderOf?(route: RouteContext): RouteObject | undefined;
   /** Routes to a Service with equal keys share one upstream, and one of them decides for all. */
   upstream?: {
     key(route: RouteContext): number | string;

@@ -226,4 +226,5 @@ export const ingressNginx: Controller = {
   exactSetting: zoneModeSetting,
   hasShortLivedConnections,
   podChecks,
+  yieldsWhenEmpty: ({ object, settings }) => isCanary(object, prefixOf(settings)),
 };

@@ -42,6 +42,7 @@ export const traefikNginx: Controller = {
       const main = mainOf(route);
       return main && `Traefik reads a canary's ${NGINX_KEY} from its main, ${identityOf(main)}.`;
     },
+    leaderOf: mainOf,
     // Some releases share upstreams and some do not, so siblings are switched together and none decides alone.
     upstream: { key: ({ backend }) => backend.port, owner: () => undefined },
   },

@@ -129,7 +129,7 @@ export function wholeCluster(view: ClusterView): Scope {
   };
 }
 
-/** Everything that is tied to these objects through shared Services. They need not exist any more. */
+/** Everything that is tied to these objects through shared Services or a leader. They need not exist any more. */
 export function scopeAround(
   view: ClusterView & { routesOf(object: RouteObject): RouteFacts[] },
   objects: Iterable<KubeObject>,
@@ -137,16 +137,24 @@ export function scopeAround(
 ): Scope {
   const routeObjects = new Set<RouteObject>();
   const keys = new Set(serviceKeys);
+  const possibleLeaders: RouteObject[] = [];
   const add = (object: RouteObject | undefined): void => {
     if (!object || routeObjects.has(object)) return;
     routeObjects.add(object);
-    for (const { backend } of view.routesOf(object)) keys.add(`${backend.namespace}/${backend.service}`);
+    for (const { backend, instance, leader } of view.routesOf(object)) {
+      keys.add(`${backend.namespace}/${backend.service}`);
+      if (instance?.controller.switch?.leaderOf) possibleLeaders.push(object);
+      add(leader);
+    }
   };
   for (const object of objects)
     if (isRouteObject(object)) add(view.get(object.kind, namespaceOf(object), object.metadata.name));
     else keys.add(objectKeyOf(object));
-  // A Set's iterator also visits what is added on the way.
-  for (const key of keys) for (const object of view.routeObjectsOf(...splitKey(key))) add(object);
+  do {
+    for (const heir of heirsOf(possibleLeaders.splice(0), view)) add(heir);
+    // A Set's iterator also visits what is added on the way.
+    for (const key of keys) for (const object of view.routeObjectsOf(...splitKey(key))) add(object);
+  } while (possibleLeaders.length > 0);
   const services = [...keys].flatMap((key) => view.get("Service", ...splitKey(key)) ?? []);
   return { routeObjects: [...routeObjects], services };
 }

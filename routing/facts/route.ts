@@ -44,6 +44,8 @@ export interface RouteFacts {
   passthrough?: string;
   /** Why the controller's switch cannot work here. */
   obstacle?: string;
+  /** The object whose switch it obeys instead. */
+  leader?: RouteObject;
 }
 
 export interface SwitchPlace {
@@ -157,7 +159,7 @@ function switchFactsOf(
   context: RouteContext,
   route: RouteObject,
   service: Service,
-): Pick<RouteFacts, "switchPlace" | "upstream" | "obstacle"> {
+): Pick<RouteFacts, "switchPlace" | "upstream" | "obstacle" | "leader"> {
   const object = own.on === "Ingress" && route.kind === "Ingress" ? route : service;
   const key = own.key(context.settings);
   return {
@@ -165,6 +167,7 @@ function switchFactsOf(
     upstream:
       own.upstream && `upstream ${context.instance.key} ${objectKeyOf(service)}:${own.upstream.key(context)}`,
     obstacle: own.obstacle?.(context),
+    leader: own.leaderOf?.(context),
   };
 }
 

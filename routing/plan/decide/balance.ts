@@ -55,6 +55,12 @@ export class Balance {
     });
   }
 
+  /** Known to have no ready pod, which a Service that is only being created is not. */
+  get isEmpty(): boolean {
+    const { view, backend } = this.route;
+    return this.backends.length === 0 && [...view.slicesOf(backend.namespace, backend.service)].length > 0;
+  }
+
   /** For each set of controller pods that choose alike, the ready endpoints that they would keep to. */
   nearTiers(): ServiceEndpoint[][] {
     const choose = this.askedChooser();

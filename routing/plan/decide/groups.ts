@@ -1,12 +1,13 @@
 // A switch reaches more than one route. A group is the transitive closure of that reach.
 import { compareText, groupBy } from "../../../util/collections.js";
-import type { KubeObject } from "../../objects/objects.js";
+import { identityOf, type KubeObject } from "../../objects/objects.js";
 import type { KnownRoute, Route } from "./routes.js";
 
 /** The routes that can only be switched together. Routes whose controller has no switch are in no group. */
 export function findGroups(routes: Route[]): Route[][] {
   const withSwitch = routes.filter(
-    (route) => route.instance?.controller.switch && (route.unknown ?? !route.obstacle),
+    (route) =>
+      route.instance?.controller.switch && (route.unknown ?? (!route.obstacle || failsByLeader(route))),
   );
   const switchable = withSwitch.filter((route) => !isBeyondReach(route));
   const written = new Set(switchable.filter(isOnService).map(writtenLink));
@@ -35,6 +36,14 @@ export function findGroups(routes: Route[]): Route[][] {
   ];
 }
 
+/** Another object's switch would break it, so it holds that one's group back. */
+function failsByLeader({ leader, hazards }: Route): boolean {
+  return (
+    leader !== undefined &&
+    hazards.some(({ code, effect }) => effect === "fails" || code === "local-black-hole")
+  );
+}
+
 /** Its Service has no ClusterIP, and the switch changes nothing for it. So it holds no other route back. */
 function isBeyondReach({ hazards, passthrough }: Route): boolean {
   return hazards.some(
@@ -49,7 +58,8 @@ const isOnService = ({ instance }: Route): boolean => instance?.controller.switc
 /** Names the annotation that nearhop would write for this route. */
 function writtenLink(route: Route): string {
   const own = route.instance?.controller.switch;
-  if (!route.instance || own?.on !== "Service") return route.identity;
+  if (!route.instance || own?.on !== "Service")
+    return route.leader ? identityOf(route.leader) : route.identity;
   return serviceLink(route, own.key(route.instance.settings[0]));
 }
 

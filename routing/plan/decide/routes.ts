@@ -130,6 +130,7 @@ export class RouteReader {
       upstream: facts.upstream,
       passthrough: facts.passthrough,
       obstacle: facts.obstacle,
+      leader: facts.leader,
       service,
       serviceProxy,
       sidecars,

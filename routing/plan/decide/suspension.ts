@@ -52,10 +52,19 @@ export function holdOn(group: KnownRoute[], gaining: KnownRoute[], options: Plan
 
   // A Service that is starting up has one pod for a moment, and a switch that gains nothing can wait.
   const isKept = !isSettled && states.some(({ stored }) => stored === "on");
-  const layout = layoutHoldOn(gaining, isKept);
+  const layout = emptyHoldOn(group) ?? layoutHoldOn(gaining, isKept);
   if (layout) return layout;
   const waiting = isSettled ? undefined : states.find(({ stored }) => stored === "layout");
   return waiting && suspended(waiting.route, "layout");
+}
+
+function emptyHoldOn(group: KnownRoute[]): Hold | undefined {
+  const route = group.find(
+    ({ instance, context, balance }) => instance.controller.yieldsWhenEmpty?.(context) && balance.isEmpty,
+  );
+  if (!route) return undefined;
+  const message = `${identityOf(route.service.stored)} has no ready pod, and only without the switch does its share go to the main Ingress.`;
+  return { cause: "layout", route, reason: { code: "nothing-to-gain", message } };
 }
 
 function layoutHoldOn(gaining: KnownRoute[], toleratesNoGain: boolean): Hold | undefined {

@@ -231,7 +231,9 @@ function sharedWith({ route, reason }: NonNullable<Decision["heldBy"]>): Reason 
 
 /** Its requests already go where the Service asks. */
 function gainsNothing({ route, decision }: ResolvedRoute): Reason[] {
-  return decision?.hold?.reason.code === "nothing-to-gain" ? [route.balance.gainlessness ?? []].flat() : [];
+  const reason = decision?.hold?.reason;
+  if (reason?.code !== "nothing-to-gain") return [];
+  return route.balance.isEmpty ? [reason] : [route.balance.gainlessness ?? []].flat();
 }
 
 function heldForNow({ route, decision }: ResolvedRoute): Reason[] {

@@ -6,9 +6,9 @@ import { serviceFactsOf } from "../../../routing/facts/service.js";
 import type { StringMap } from "../../../routing/objects/objects.js";
 import type { Ingress } from "../../../routing/routes/ingress.js";
 import { whyUnfiltered } from "../../../routing/sidecars/filter.js";
-import { ingress, ingressClass, type IngressOptions } from "../support/objects.js";
+import { endpoint, ingress, ingressClass, slice, type IngressOptions } from "../support/objects.js";
 import { install, NGINX, type Setup } from "./installs.js";
-import { ACCEPT, nearService, outcomeIn, planOf } from "./planning.js";
+import { ACCEPT, applied, nearService, outcomeIn, planOf } from "./planning.js";
 
 const HOST = "shop.example.com";
 const nginx = (annotations: StringMap): StringMap =>
@@ -112,4 +112,22 @@ test.each([
   const master = main({ [role]: "master", [`nginx.org/${name}`]: value }, { name: "master", backends: [] });
   const objects = [...install("f5-nginx"), nearService(), master, main({ [role]: "minion" })];
   expect(outcomeIn(planOf(objects)).verdict).toBe(verdict);
+});
+
+test("a canary without a ready pod loses nearhop's switch, so that its share goes to the main Ingress", () => {
+  const switched = applied(clusterOf([main({}), canary()]));
+  const outcomeWith = (...addresses: string[]) => {
+    const pods = slice(
+      addresses.map((address) => endpoint(address, "n1")),
+      { service: "next" },
+    );
+    return outcomeIn(planOf([...switched, pods], { hasServer: true }), "canary>next");
+  };
+
+  expect(outcomeWith("10.0.0.1", "10.0.0.2").edits).toEqual({});
+  expect(outcomeWith()).toMatchObject({
+    text: expect.stringContaining("has no ready pod"),
+    edits: { "Ingress/canary": { [`${NGINX}service-upstream`]: null } },
+  });
+  expect(canaryIn([main({}), canary(), slice([], { service: "next" })])).toBe("honoured nothing-to-gain");
 });
