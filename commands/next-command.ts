@@ -20,14 +20,14 @@ function option(flag: string, values: string[] | string | undefined): string[] {
   return [values ?? []].flat().flatMap((value) => [flag, value]);
 }
 
-/** nearhop with these words, on the same cluster and under the same default policy. */
-export function clusterCommand(words: string[], flags: PlanFlags): string {
+/** The program with these words, on the same cluster and under the same default policy. */
+export function clusterCommand(words: string[], flags: PlanFlags, program = "nearhop"): string {
   const carried = [
     ...option("--kubeconfig", flags.kubeconfig),
     ...option("--context", flags.context),
     ...option("--default-policy", flags.defaultPolicy),
   ];
-  return ["nearhop", ...words, ...carried].map(shellWord).join(" ");
+  return [program, ...words, ...carried].map(shellWord).join(" ");
 }
 
 /** The same input and selection, with --prefer. */

@@ -98,7 +98,8 @@ async function measure(
   const evidence = {
     ...prediction,
     audit: clusterCommand(["audit", argumentFor(object)], flags),
-    kubectl: kubectlFor(flags),
+    // On the cluster that was traced, which may not be kubectl's default.
+    kubectl: clusterCommand([], { kubeconfig: flags.kubeconfig, context: flags.context }, "kubectl"),
     reach,
     landed: histogram.byPod,
     failedOn: histogram.failedByPod,
@@ -182,11 +183,6 @@ function entriesOf(pods: Pod[], url: URL): Pod[] {
     ({ spec, status }) => status?.podIP === address && !(spec?.hostNetwork && isNodePort),
   );
   return addressed.length > 0 ? addressed : pods;
-}
-
-/** On the cluster that was traced, which may not be kubectl's default. */
-function kubectlFor({ kubeconfig, context }: TraceFlags): string {
-  return clusterCommand([], { kubeconfig, context }).replace("nearhop", "kubectl");
 }
 
 async function requestOptionsOf(flags: TraceFlags, io: Io): Promise<RequestOptions> {
