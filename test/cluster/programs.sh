@@ -87,3 +87,14 @@ ensure_programs() {
   [[ $packages ]] && fail "The test cluster needs $packages on PATH, or a working micromamba, mamba or conda to install them."
   return 0
 }
+
+# The harness runs nearhop on its own Node, so this puts the image's release of that first on PATH.
+use_node_of_image() {
+  local major
+  major=$(sed -n 's/^ARG BASE_IMAGE=.*node:\([0-9]*\).*/\1/p' Dockerfile)
+  [[ $(node --version) == v$major.* ]] && return
+  local PREFIX="$HOME/.cache/nearhop/node-$major"
+  [[ -x $PREFIX/bin/node ]] || install_from_conda_forge "nodejs=$major" >&2
+  [[ -x $PREFIX/bin/node ]] || fail "The cluster tests need Node $major, or a working micromamba, mamba or conda to install it."
+  PATH="$PREFIX/bin:$PATH"
+}
