@@ -105,7 +105,7 @@ export function createListener(dispatch: Dispatch): ClientListener {
     { allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_AFTER_MS },
     (client) => {
       client.on("error", () => client.destroy());
-      const deadline = setTimeout(() => refuseSocket(client.resume(), 503), WAIT_MS);
+      const deadline = setTimeout(() => refuseSocket(client.resume(), 503), WAIT_MS).unref();
       void dispatch.gate.isInformed.then(() => {
         clearTimeout(deadline);
         if (!client.writable) return;
