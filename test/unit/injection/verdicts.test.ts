@@ -52,7 +52,12 @@ describe("a controller with a switch", () => {
   test.each([
     { mode: "proxy", host: "shop.example.com", ruled: "shop.example.com", want: "broken proxy-refuses" },
     { mode: "proxy", host: "shop.example.com", ruled: "*.example.com", want: "broken proxy-refuses" },
-    { mode: "proxy", host: "shop.example.com", ruled: "admin.example.com", want: "needs-sidecar proxy-skips" },
+    {
+      mode: "proxy",
+      host: "shop.example.com",
+      ruled: "admin.example.com",
+      want: "needs-sidecar proxy-skips",
+    },
     { mode: "proxy", host: "*.example.com", ruled: "admin.example.org", want: "needs-sidecar proxy-skips" },
     { mode: "filter", host: "shop.example.com", ruled: "shop.example.com", want: "honoured sidecar" },
   ])("with the $mode, $host beside an allow-list on $ruled is $want", ({ mode, host, ruled, want }) => {
