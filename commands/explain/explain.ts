@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import leven from "leven";
-import { REASON_CODES, stepsFor } from "../../routing/objects/reasons.js";
+import { stepsFor } from "../../routing/objects/reasons.js";
 import { groupBy } from "../../util/collections.js";
 import { UserError } from "../../util/errors.js";
 import type { CommandResult, Io } from "../io.js";
@@ -34,13 +34,10 @@ function listOf(entries: ManualEntry[], colour: Colour): string[][] {
   ];
 }
 
-function pageOf({ code, group, paragraphs, place }: ManualEntry, colour: Colour): string[] {
+function pageOf({ code, group, paragraphs, reason, place }: ManualEntry, colour: Colour): string[] {
   const texts = paragraphs.map((paragraph) => withoutLinks(paragraph).replaceAll("`", ""));
-  const reason = REASON_CODES.find((each) => each === code);
-  const steps = (reason ? stepsFor({ code: reason }) : []).filter((step) => !texts.join().includes(step));
-  const links = paragraphs
-    .flatMap(linksIn)
-    .map((target) => (target.startsWith("#") ? place.replace(/#.*|$/, target) : target));
+  const steps = reason ? stepsFor({ code: reason }) : [];
+  const links = paragraphs.flatMap(linksIn);
   return [
     `${colour("bold", code)} (${group})`,
     ...[...texts, ...(steps.length > 0 ? [`Do: ${steps.join(" ")}`] : [])].flatMap((text) => [

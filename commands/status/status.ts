@@ -59,7 +59,7 @@ async function* runChecks(client: ApiClient, flags: StatusFlags): AsyncGenerator
     yield* await run("policy", () => checkPolicy(install));
     yield* await run("pause", () => checkPause(install, only));
   } else {
-    const action = "Install the chart, as docs/install.md shows. audit and fix work without it.";
+    const action = "Install the chart, as docs/production.md shows. audit and fix work without it.";
     yield failed("server", "nearhop is not installed in this cluster.", action);
     // A pause outlasts an uninstall, and the next install would start under it.
     yield* (await run("pause", () => checkPause(install, only))).filter(({ state }) => state === "failed");

@@ -103,7 +103,7 @@ async function explainSilence(install: InspectedInstall, namespace: string): Pro
     service && `${pathOf(RESOURCES.Service, service.namespace)}/https:${service.name}:${service.port}`;
   const health = path && (await attempt(fetchThroughApi(install.client, path, "/healthz")));
   const trust = `check that the caBundle holds the server's CA, and that the server is no older than this command: ${logCommand(install)}`;
-  const network = "that the control plane may reach the server's pods on their port (see docs/install.md)";
+  const network = "that the control plane may reach the server's pods on their port (see docs/production.md)";
   if (typeof health === "string") return line(", although the API server can reach it", `Next, ${trust}`);
   if (health === undefined || hasStatus(health, 403)) return line("", `Check ${network}. Then ${trust}`);
   return line(

@@ -41,7 +41,17 @@ sidecar:
   serviceAccounts: []
   # Names of Secrets in the controllers' namespaces.
   pullSecrets: []
-  # Adjusted where a quota, a LimitRange or the pod's QoS class demands it.
+  # Fitted to each pod, since the API would otherwise refuse it:
+  # - Where a quota or a LimitRange calls for a CPU limit, it is 200m, or for the proxy the controller's, from 200m to a core.
+  # - Under a LimitRange, the amounts are the nearest within its range.
+  # - A nearly full quota is shared evenly among the present replicas and a rollout's extra pods. No room is kept for a
+  #   scale-up, other workloads or a later webhook's container. audit misses a quota that it may not list or that was
+  #   full only for a moment, but the workload's Events show it.
+  # - A Guaranteed pod stays so, and its node needs room for the limits. A BestEffort pod becomes Burstable, unless a
+  #   NotBestEffort quota would then count it.
+  # - In a pod with spec.resources, the sidecar gets what the other containers leave.
+  # No request goes below 25m or 96Mi, and no limit below 100m or 192Mi. The proxy keeps 500m, or the controller's limit
+  # if that is lower. A pod that has less room starts without the sidecar.
   resources:
     requests:
       cpu: 75m
@@ -52,8 +62,10 @@ sidecar:
   proxyResources: {}
 
 webhook:
+  # The longest that a hung server delays a write, which then succeeds.
   timeoutSeconds: 3
   # The server edits nothing in these, nor in its own namespace. sidecar.inject works there all the same.
+  # Earlier edits stay. To have them withdrawn, first annotate the namespace nearhop.dev/policy: never.
   excludedNamespaces:
     - kube-system
   # For the MutatingWebhookConfiguration.
@@ -61,10 +73,14 @@ webhook:
 
 certificates:
   # self-managed or cert-manager.
+  # - self-managed keeps a CA of five years in the Secret nearhop-ca, and replaces it with a year left. The old and the new
+  #   one overlap, so nothing restarts. Delete the Secret to replace it now, or if the log says that its format is unknown.
+  # - With cert-manager, the server reloads the Secret nearhop-tls, and has no right to Secrets or webhooks.
   source: self-managed
   # For self-managed: the life of each replica's certificate, which is renewed half way.
   leafSeconds: 3600
   # For cert-manager: name, kind and group of an issuer that fills in ca.crt. Default: a CA of the chart's own.
+  # Yours must overlap its old and new CAs.
   issuerRef: {}
 
 admissionPolicy:
@@ -73,20 +89,28 @@ admissionPolicy:
 
 monitoring:
   # These three need the Prometheus Operator.
+  #
+  # It skips certificate checks, so that a bad certificate can still raise an alert.
   serviceMonitor: false
-  # For the sidecars.
+  # For the sidecars of sidecar.inject and sidecar.serviceAccounts.
   podMonitor: false
+  # They expect the server's series to have job="nearhop" and the server's namespace.
   alerts: false
   # Put on all three, for your Prometheus to select them by.
   labels: {}
 
+# Spread over zones and nodes, with a disruption budget.
 replicas: 2
 # The control plane must be able to reach the pods on it.
 port: 8443
-# For a control plane that cannot reach pods, as on EKS with an overlay network. Each replica then needs a node of its own.
+# For a control plane that cannot reach pods, as on EKS with an overlay network. Each replica then needs a node of its own,
+# and a rollout stops an old pod before it starts a new one. The namespace needs the Pod Security level privileged.
+# The port must be free on the nodes (ingress-nginx's webhook takes 8443) and open to the control plane. Anyone who
+# reaches it can read /metrics.
 hostNetwork: false
 # Default: ClusterFirstWithHostNet on the host network, and otherwise ClusterFirst.
 dnsPolicy: ""
+# Memory grows with the cluster.
 resources:
   requests:
     cpu: 50m

@@ -1,3 +1,6 @@
+// docs/support.md says which controllers were run, and at which release the others were read. These were read at a commit:
+// NGINX Gateway Fabric e55bfe339, GKE acbcf5d, OpenShift's router 4b401a8, Caddy 0e3de1e, HAProxy Unified Gateway 0e45de5
+// and Tailscale 0327cfd. Of Cilium and kgateway, only a few files of mixed releases were read.
 import { getOrAdd } from "../../util/collections.js";
 import { contour } from "./contour.js";
 import type { Controller } from "./controller.js";

@@ -19,7 +19,7 @@ interface ReasonTraits {
   rulesOutProxy?: boolean;
 }
 
-/** A row for every reason code. Each has a heading in docs/reasons.md. */
+/** A row for every reason code. Each has a meaning in docs/meanings.yaml. After a change, run `npm run reasons`. */
 const BY_CATEGORY = {
   // Holds a switch back, and nothing overrides it.
   blocker: {

@@ -1,4 +1,5 @@
-// What each release of each service proxy does with a Service's request. docs/service-proxies.md has the same as a table.
+// What each release of each service proxy does with a Service's request. docs/support.md has a summary.
+// Cilium 1.17 is assumed to be like 1.16. Cilium 1.12 and Calico 3.26 are inferred from the dates of pull requests.
 import type { Kind } from "../cluster/view.js";
 import type { Releases } from "../objects/releases.js";
 import { DISTRIBUTIONS } from "../topology/locality.js";

@@ -2,6 +2,11 @@
 // called fronting them, and the rest to the controller. One client connection can carry both kinds, and the controller
 // must get its requests byte for byte, which no HTTP server would leave them. So client-connection.ts finds where each
 // request ends in the raw bytes, asks router.ts where it goes, and hands the bytes to one of the two in sinks.ts.
+//
+// A fronted request has no timeout: it is held until one side closes. Its backend gets header names in lower case, and
+// no hop-by-hop header or Forwarded. Trailers arrive without the Trailer header, and a request's unannounced ones are
+// dropped. Malformed chunks get a request a 400 and cut an answer off, even for the spaces after a size that Traefik
+// accepts. Each connection that is passed to the controller takes one of the pod's some 28,000 local ports.
 import { createServer, type Server } from "node:net";
 import type { Logger } from "pino";
 import { Counter, Gauge, type Registry } from "prom-client";

@@ -235,7 +235,8 @@ describe("monitoring", () => {
     const names = rules.replaceAll("_bucket", "").match(/Nearhop\w+|nearhop_\w+/g) ?? [];
 
     expect(names).toContain("NearhopProxyFailing");
-    expect(names.filter((name) => !read("docs/monitoring.md").includes(`\`${name}\``))).toEqual([]);
+    const pages = read("docs/runbook.md") + read("docs/reference.md");
+    expect(names.filter((name) => !pages.includes(`\`${name}\``))).toEqual([]);
     expect(rules).toContain("time() < 900");
   });
 });

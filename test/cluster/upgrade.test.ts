@@ -1,4 +1,4 @@
-// Installs the last release, and follows docs/upgrade.md to this one and back, under load.
+// Installs the last release, and follows docs/production.md to this one and back, under load.
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { VERSION } from "../../util/version.js";
@@ -36,7 +36,8 @@ const REPOSITORY = "registry.example.com/nearhop";
 const FILTERED = "traefik/traefik";
 
 // test/packaging builds the image.
-const COMMANDS = stepsIn(join(CHECKOUT, "docs/upgrade.md"))
+const COMMANDS = ["Upgrade", "Roll back"]
+  .flatMap((heading) => stepsIn(join(CHECKOUT, "docs/production.md"), heading))
   .map(({ command }) => command)
   .filter((command) => !command.startsWith("docker "));
 const isPinned = (command: string) => command.includes("--set image.");

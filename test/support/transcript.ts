@@ -7,9 +7,12 @@ export interface Step {
   shown?: string;
 }
 
-/** From the page's `sh` and `console` blocks, in order. */
-export function stepsIn(page: string): Step[] {
-  const blocks = readFileSync(page, "utf8").matchAll(/^```(sh|console)\n(.*?)^```$/gms);
+/** From the page's `sh` and `console` blocks, in order. With `heading`, only those of that section. */
+export function stepsIn(page: string, heading?: string): Step[] {
+  const whole = readFileSync(page, "utf8");
+  const section = heading ? whole.split(/^## /m).find((part) => part.startsWith(`${heading}\n`)) : whole;
+  if (section === undefined) throw new Error(`${page} has no section ${heading}.`);
+  const blocks = section.matchAll(/^```(sh|console)\n(.*?)^```$/gms);
   return [...blocks].flatMap(([, language, block = ""]): Step[] => {
     const text = block.replaceAll("\\\n", "");
     if (language === "sh")

@@ -3,12 +3,11 @@ import { dirname, join } from "node:path";
 import { expect, test } from "@jest/globals";
 import { CONTROLLERS } from "../controllers/data/index.js";
 
-const PAGES = [
+const MANUAL = [
   "README.md",
-  "CHANGELOG.md",
-  "examples/README.md",
-  ...readdirSync("docs").map((name) => `docs/${name}`),
+  ...readdirSync("docs").flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : [])),
 ];
+const PAGES = [...MANUAL, "CHANGELOG.md", "examples/README.md", "test/README.md"];
 const read = (path) => readFileSync(path, "utf8");
 const proseOf = (path) => read(path).replaceAll(/^```.*?^```$/gms, "");
 const anchorsOf = (path) =>
@@ -29,6 +28,11 @@ test.each(PAGES)("every link in %s leads to a file and a heading", (page) => {
   expect(broken).toEqual([]);
 });
 
+test("the manual has at most 15 pages and 20,000 words, as wc counts them", () => {
+  expect(MANUAL.length).toBeLessThanOrEqual(15);
+  expect(MANUAL.flatMap((page) => read(page).match(/\S+/g)).length).toBeLessThanOrEqual(20_000);
+});
+
 test("the README links to every page", () => {
   expect(PAGES.slice(1).filter((page) => !read("README.md").includes(`(${page}`))).toEqual([]);
 });
@@ -36,7 +40,7 @@ test("the README links to every page", () => {
 test.each(CONTROLLERS.filter(({ filterSetting }) => filterSetting))(
   "the manual names the setting that $id gets in the conformance suite",
   ({ id, chart, filterSetting }) => {
-    const rows = read("docs/recipes.md").split("\n");
+    const rows = read("docs/production.md").split("\n");
     expect(rows.find((row) => row.includes(`/${chart?.release ?? id}\``))).toContain(`\`${filterSetting}\``);
   },
 );

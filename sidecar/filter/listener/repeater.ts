@@ -1,6 +1,10 @@
 // ingress-nginx's workers tell changes apart by the second of the clock in which they came, so with a raised sync
 // rate they can miss the later of two for good. A change to any of its backends in a later second makes them read all
 // again. The listener makes that change, on the controller's own watches, so it does not matter who answers those.
+//
+// That happens above a --sync-rate-limit of 0.5. To add events, the listener asks for those watches in JSON. A change can
+// still be missed if none of the repeated Services has a ready endpoint that the controller uses, if the lists fail for
+// all three repeats, or if a reload holds it back for more than 5 s.
 import type { IncomingMessage } from "node:http";
 import type { Transform, Writable } from "node:stream";
 import type { Logger } from "pino";

@@ -1,29 +1,37 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "@jest/globals";
+import { readTopics } from "../../../commands/explain/manual.js";
+import { reasonsPage } from "../../../commands/explain/reasons-page.js";
 import { CONTROLLERS } from "../../../routing/controllers/index.js";
 import { Flags } from "../../../routing/objects/arguments.js";
 import { REASON_CODES, VERDICTS } from "../../../routing/objects/reasons.js";
 
+const read = (page: string) => readFileSync(new URL(`../../../docs/${page}`, import.meta.url), "utf8");
+
 function matchesIn(page: string, pattern: RegExp): (string | undefined)[] {
-  const text = readFileSync(new URL(`../../../docs/${page}`, import.meta.url), "utf8");
-  return Array.from(text.matchAll(pattern), ([, name]) => name);
+  return Array.from(read(page).matchAll(pattern), ([, name]) => name);
 }
-const FIRST_CELL = /^\| `([^`]+)` /gm;
+
+test("docs/reasons.md is what `npm run reasons` writes", () => {
+  expect(read("reasons.md")).toBe(reasonsPage());
+});
 
 test("every reason code has a heading in docs/reasons.md, and the reverse", () => {
   expect(matchesIn("reasons.md", /^### (.*)$/gm).sort()).toEqual(REASON_CODES.toSorted());
 });
 
-test("docs/reasons.md lists the verdicts in their order", () => {
-  expect(matchesIn("reasons.md", FIRST_CELL)).toEqual(VERDICTS);
+test("docs/reasons.md starts with the verdicts in their order", () => {
+  expect(Object.keys(readTopics()[0]?.codes ?? {})).toEqual(VERDICTS);
 });
 
-test("docs/controllers.md has a row for every controller", () => {
-  expect(matchesIn("controllers.md", FIRST_CELL)).toEqual(CONTROLLERS.map(({ id }) => id));
+test("docs/support.md names every controller", () => {
+  expect(CONTROLLERS.map(({ id }) => id).filter((id) => !read("support.md").includes(`\`${id}\``))).toEqual(
+    [],
+  );
 });
 
-test("the Terraform setting in docs/gitops.md ignores every switch", () => {
-  const patterns = matchesIn("gitops.md", /^ {4}(".*\$"),$/gm).map(
+test("the Terraform setting in docs/fix.md ignores every switch", () => {
+  const patterns = matchesIn("fix.md", /^ {4}(".*\$"),$/gm).map(
     (quoted = "") => new RegExp(JSON.parse(quoted)),
   );
   const keys = CONTROLLERS.flatMap((base) => [base, ...Object.values(base.variants ?? {})]).flatMap(

@@ -1,5 +1,6 @@
 // The manual's entry for each code in a report. It is part of the page, so its links need no network.
-import { readEntries, withoutLinks, type ManualEntry } from "../../../explain/manual.js";
+import { stepsFor } from "../../../../routing/objects/reasons.js";
+import { DIAGNOSES, readEntries, withoutLinks, type ManualEntry } from "../../../explain/manual.js";
 import type { Report } from "../../report.js";
 import { markup, prose, type Markup } from "./markup.js";
 
@@ -16,7 +17,7 @@ export class Glossary {
       ...routes.map(({ verdict }) => verdict),
       ...reasons.map(({ code }) => code),
     ]);
-    const own = readEntries().filter(({ code, place }) => codes.has(code) && place.startsWith("reasons.md"));
+    const own = readEntries().filter(({ code, group }) => codes.has(code) && group !== DIAGNOSES);
     this.entries = new Map(own.map((entry) => [entry.code, entry]));
   }
 
@@ -42,8 +43,10 @@ export class Glossary {
   }
 }
 
-function entryOf({ code, group, paragraphs }: ManualEntry): Markup {
-  return markup`<section id="code-${code}"><h3>${code} <span class="soft">${group}</span></h3>${paragraphs.map(paragraphOf)}</section>`;
+function entryOf({ code, group, paragraphs, reason }: ManualEntry): Markup {
+  const steps = (reason ? stepsFor({ code: reason }) : []).join(" ");
+  const texts = steps ? [...paragraphs, `Do: ${steps}`] : paragraphs;
+  return markup`<section id="code-${code}"><h3>${code} <span class="soft">${group}</span></h3>${texts.map(paragraphOf)}</section>`;
 }
 
 function paragraphOf(markdown: string): Markup {
