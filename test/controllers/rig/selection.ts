@@ -26,11 +26,11 @@ function byId(id: string): ControllerData {
 
 function folderOf(id: string, root: string | undefined): string {
   if (!root)
-    throw new Error(`${id} needs its chart and images: name their folder with --from. See docs/testing.md.`);
+    throw new Error(`${id} needs its chart and images: name their folder with --from. See test/README.md.`);
   const folder = resolve(root, id);
   const missing = ["chart/Chart.yaml", "images"]
     .map((part) => join(folder, part))
     .find((path) => !existsSync(path));
-  if (missing) throw new Error(`${id} was asked for, and ${missing} is missing. See docs/testing.md.`);
+  if (missing) throw new Error(`${id} was asked for, and ${missing} is missing. See test/README.md.`);
   return folder;
 }
