@@ -195,6 +195,7 @@
     unidentified: Over a tenth of the responses named no pod. Put the backend's `HOSTNAME` in a response header, or give `--identify`.
     inconclusive: The requests prove nothing. Send more, or give one controller pod's address as `--url`.
     bypassed: The controller ignores the Service's topology, or the route has opted out. `audit` names the remedy.
+    giving-way: A sidecar has widened the Service, so requests reach far pods for now. Its log has the cause.
     pinned: Connections stay on one pod, or on one that the topology no longer picks. Remove the stickiness, or shorten pooled connections' life.
     unready-pod-answers: An unready pod still gets requests. Have it close its connections when it turns unready.
     no-local-endpoint: A Local traffic policy or strict keys leave a controller's node without an endpoint. Run a backend there, or allow a fallback.

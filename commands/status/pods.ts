@@ -2,9 +2,12 @@
 import { text } from "node:stream/consumers";
 import type { ApiClient } from "../../kube/client/client.js";
 import { networkError } from "../../kube/client/errors.js";
-import type { Pod } from "../../routing/objects/objects.js";
+import { pathOf, RESOURCES } from "../../kube/resources.js";
+import { namespaceOf, type Pod } from "../../routing/objects/objects.js";
+import { sidecarContainerOf } from "../../routing/objects/sidecar.js";
 
 const PAGE_TIMEOUT_MS = 3_000;
+export const MAX_PODS_ASKED = 50;
 
 interface ReportedContainer {
   name: string;
@@ -50,4 +53,10 @@ export async function fetchThroughApi(client: ApiClient, objectPath: string, pag
   return text(body).catch((error: unknown) => {
     throw networkError(client.server, error);
   });
+}
+
+export function sidecarMetricsOf(client: ApiClient, pod: Pod): Promise<string> {
+  const port = sidecarContainerOf(pod)?.ports?.find(({ name }) => name === "nearhop-metrics")?.containerPort;
+  const path = `${pathOf(RESOURCES.Pod, namespaceOf(pod), pod.metadata.name)}:${port}`;
+  return fetchThroughApi(client, path, "/metrics");
 }

@@ -3,7 +3,7 @@ import type { ApiClient } from "../../kube/client/client.js";
 import { ApiError, attempt } from "../../kube/client/errors.js";
 import { listWhole } from "../../kube/client/list.js";
 import type { ServerArguments } from "../../kube/install/install.js";
-import { pathOf, RESOURCES } from "../../kube/resources.js";
+import { RESOURCES } from "../../kube/resources.js";
 import { requestCountersOf } from "../../routing/controllers/counters.js";
 import type { ObjectCache } from "../../routing/facts/cache.js";
 import { identityOf, namespaceOf } from "../../routing/objects/objects.js";
@@ -11,7 +11,6 @@ import { actionFor } from "../../routing/objects/reasons.js";
 import {
   SIDECAR_CONTAINER,
   SIDECAR_VARIABLES,
-  sidecarContainerOf,
   sidecarIn,
   sidecarVariableIn,
 } from "../../routing/objects/sidecar.js";
@@ -29,10 +28,16 @@ import { filterSetUpOf, restartCommandFor } from "../filter-set-up.js";
 import { plural } from "../io.js";
 import { workloadsServing } from "../still-acting.js";
 import { causeOf, failed, passed, type StatusLine } from "./check.js";
-import { containerIn, fetchThroughApi, isLive, whyNotRunning, type PodWithStatus } from "./pods.js";
+import {
+  containerIn,
+  isLive,
+  MAX_PODS_ASKED,
+  sidecarMetricsOf,
+  whyNotRunning,
+  type PodWithStatus,
+} from "./pods.js";
 import { cacheWith, isShown, type ClusterReading } from "./routes.js";
 
-const MAX_PODS_ASKED = 50;
 const RECENT_MS = 10 * 60_000;
 const STATE_SAMPLE = /^nearhop_sidecar_state\{[^}]*\bstate="([a-z-]+)"[^}]*\} 1$/m;
 
@@ -136,9 +141,7 @@ async function checkWorkload(
 }
 
 async function readState(client: ApiClient, pod: PodWithStatus): Promise<Told> {
-  const port = sidecarContainerOf(pod)?.ports?.find(({ name }) => name === "nearhop-metrics")?.containerPort;
-  const path = `${pathOf(RESOURCES.Pod, namespaceOf(pod), pod.metadata.name)}:${port}`;
-  const metrics = await fetchThroughApi(client, path, "/metrics");
+  const metrics = await sidecarMetricsOf(client, pod);
   const state = STATE_SAMPLE.exec(metrics)?.[1];
   if (state === undefined) throw new ApiError("Its metrics do not tell.");
   return { state, seesOutcomes: metrics.includes("\nnearhop_sidecar_sees_outcomes 1") };

@@ -1,6 +1,7 @@
 // From what was measured to what is wrong. Several of these look alike from outside: all requests reach one pod.
 import { namespaceOf } from "../../routing/objects/objects.js";
 import { isReady } from "../../routing/objects/services.js";
+import { MODES, SIDECAR_CONTAINER } from "../../routing/objects/sidecar.js";
 import type { ServiceEndpoint } from "../../routing/topology/endpoint-choice.js";
 import { abbreviated, groupBy } from "../../util/collections.js";
 import { shellWord } from "../../util/format.js";
@@ -32,6 +33,7 @@ import {
 
 export const NOT_FINDINGS: readonly DiagnosisCode[] = [
   "honoured",
+  "giving-way",
   "no-topology",
   "unidentified",
   "inconclusive",
@@ -46,7 +48,7 @@ export function diagnose(evidence: TraceEvidence): Diagnosis[] {
   const diagnoses = present([
     ...faults,
     outages.length > 0 ? undefined : requestsFail(evidence),
-    bypassed(evidence) ?? (isSkewed ? undefined : bypassedBySettings(evidence)),
+    givingWay(evidence) ?? bypassed(evidence) ?? (isSkewed ? undefined : bypassedBySettings(evidence)),
     isSkewed ? undefined : pinned(evidence),
     unidentified(evidence),
   ]);
@@ -130,12 +132,27 @@ function leftBehind(evidence: TraceEvidence): ServiceEndpoint[] {
     : [];
 }
 
+function givingWay(evidence: TraceEvidence): Diagnosis | undefined {
+  const { widenedIn: [pod] = [], kubectl } = evidence;
+  const far = strays(evidence, "asked");
+  if (!pod || far.length === 0) return undefined;
+  const { name } = pod.metadata;
+  return {
+    code: "giving-way",
+    message: `${percent(shareOf(evidence, far))} of requests landed on far pods (${namesOf(far)}), because the sidecar in ${name} has widened the Service while its pods are unwell or changing.`,
+    next: "Read the cause in the sidecar's log. It keeps requests near again by itself.",
+    command: `${kubectl} -n ${shellWord(namespaceOf(pod))} logs ${shellWord(name)} -c ${SIDECAR_CONTAINER}`,
+  };
+}
+
 function bypassed(evidence: TraceEvidence): Diagnosis | undefined {
   const { request, path, controller } = evidence;
   const far = strays(evidence, "asked");
   if (request === undefined || far.length === 0 || leftBehind(evidence).length > 0) return undefined;
   let cause = `${controller} is set up to follow the Service, so it has not taken that up, or its connections are older.`;
   if (path === "pods") cause = `${controller} sends requests straight to pods, and so ignores that.`;
+  else if (!evidence.widenedIn && MODES.some((mode) => mode === path))
+    cause = "Its sidecar could not be asked whether it is giving way to an unwell pod.";
   else if (strays(evidence, "expected").length === 0)
     cause = evidence.proxyFault ?? "kube-proxy cannot enforce those keys.";
   return {

@@ -30,6 +30,7 @@ export type DiagnosisCode =
   | "no-local-endpoint"
   | "unready-pod-answers"
   | "bypassed"
+  | "giving-way"
   | "pinned"
   | "requests-fail"
   | "honoured"
@@ -101,6 +102,8 @@ export interface TraceEvidence extends Setup {
   audit: string;
   /** kubectl, with the flags that pick this cluster. */
   kubectl: string;
+  /** The controller pods whose sidecar has widened the Service. Unset if none could be asked. */
+  widenedIn?: readonly Pod[];
   reach: readonly Dial[];
   /** Requests answered, by the address of the pod. */
   landed: ReadonlyMap<string, number>;

@@ -3,11 +3,13 @@
 // explains any difference (diagnosis.ts).
 import { readFile } from "node:fs/promises";
 import type { ApiClient } from "../../kube/client/client.js";
+import { ApiError, attempt } from "../../kube/client/errors.js";
 import { listWhole } from "../../kube/client/list.js";
 import { RESOURCES } from "../../kube/resources.js";
 import type { Kind } from "../../routing/cluster/view.js";
 import { scopeAround } from "../../routing/facts/affected.js";
 import { namespaceOf, type KubeObject, type Pod, type Service } from "../../routing/objects/objects.js";
+import { sidecarIn } from "../../routing/objects/sidecar.js";
 import { plan, type PlannedRoute } from "../../routing/plan/plan.js";
 import { isSameBackend, type Backend } from "../../routing/routes/route-kind.js";
 import { detailOf, UserError } from "../../util/errors.js";
@@ -17,6 +19,7 @@ import type { Input } from "../input/files.js";
 import type { PlanFlags } from "../input/flags.js";
 import { plural, printJson, warn, type CommandResult, type Io } from "../io.js";
 import { clusterCommand } from "../next-command.js";
+import { MAX_PODS_ASKED, sidecarMetricsOf } from "../status/pods.js";
 import { colourFor } from "../text.js";
 import { diagnose, NOT_FINDINGS } from "./diagnosis.js";
 import { candidatesOf, predict } from "./evidence.js";
@@ -72,7 +75,8 @@ async function measure(
   const options = await requestOptionsOf(flags, io);
   const { target, sample } = await firstAnswer(targets, options, io);
   const { url, host } = target;
-  const prediction = predict(planned, stored, entriesOf(pods, url), input);
+  const entries = entriesOf(pods, url);
+  const prediction = predict(planned, stored, entries, input);
   const echoed = [
     ...[host, url.hostname, url.pathname, url.search, ...Object.values(options.headers)],
     ...pods.flatMap(({ status }) => status?.podIP ?? []),
@@ -100,6 +104,7 @@ async function measure(
     audit: clusterCommand(["audit", argumentFor(object)], flags),
     // On the cluster that was traced, which may not be kubectl's default.
     kubectl: clusterCommand([], { kubeconfig: flags.kubeconfig, context: flags.context }, "kubectl"),
+    widenedIn: await podsWidening(client, entries, stored),
     reach,
     landed: histogram.byPod,
     failedOn: histogram.failedByPod,
@@ -183,6 +188,16 @@ function entriesOf(pods: Pod[], url: URL): Pod[] {
     ({ spec, status }) => status?.podIP === address && !(spec?.hostNetwork && isNodePort),
   );
   return addressed.length > 0 ? addressed : pods;
+}
+
+async function podsWidening(client: ApiClient, pods: Pod[], service: Service): Promise<Pod[] | undefined> {
+  const asked = pods.filter(sidecarIn).slice(0, MAX_PODS_ASKED);
+  const pages = await Promise.all(asked.map((pod) => attempt(sidecarMetricsOf(client, pod))));
+  if (pages.every((page) => page instanceof ApiError)) return undefined;
+  const labels = `namespace="${namespaceOf(service)}",service="${service.metadata.name}",state="widened"`;
+  return asked.filter((_, index) =>
+    String(pages[index]).includes(`nearhop_sidecar_service_state{${labels}} 1`),
+  );
 }
 
 async function requestOptionsOf(flags: TraceFlags, io: Io): Promise<RequestOptions> {

@@ -25,29 +25,34 @@ for (const selected of selectControllers(
     const rig = new Rig(selected);
     beforeAll(() => rig.start());
     afterAll(() => rig.stop());
+    const group = (title: string, declare: () => void) =>
+      describe(title, () => {
+        beforeAll(() => void (rig.results.group = title));
+        declare();
+      });
 
     if (id === "envoy-gateway") {
-      describe("at rest", () => verdictScenario(rig));
-      describe("when near pods fail", () => peerScenario(rig));
+      group("at rest", () => verdictScenario(rig));
+      group("when near pods fail", () => peerScenario(rig));
       return;
     }
     // In an order that changes nearhop's chart and the controller's pods as seldom as may be.
-    describe("at rest", () => switchingScenario(rig));
+    group("at rest", () => switchingScenario(rig));
     if (own) {
-      describe("with the switch", () => switchScenario(rig, own));
-      describe("with a hazard", () => hazardScenario(rig, own));
+      group("with the switch", () => switchScenario(rig, own));
+      group("with a hazard", () => hazardScenario(rig, own));
       const { checkRemedy } = own;
-      if (checkRemedy) describe("without checks", () => checkRemedyScenario(rig, checkRemedy));
+      if (checkRemedy) group("without checks", () => checkRemedyScenario(rig, checkRemedy));
     }
-    if (id === "ingress-nginx") describe("with its own features", () => ingressNginxScenario(rig));
-    describe("with the filter", () => filterScenario(rig));
-    if (id === "ingress-nginx") describe("at its raised rate", () => raisedRateScenario(rig));
-    describe("when near pods fail", () => givingWayScenario(rig));
-    describe("with the default cap", () => defaultCapScenario(rig));
-    describe("with strict keys", () => strictKeysScenario(rig));
-    if (id === "contour") describe("with the relay", () => relayScenario(rig));
-    if (isProxied) describe("with the proxy", () => proxyScenario(rig));
+    if (id === "ingress-nginx") group("with its own features", () => ingressNginxScenario(rig));
+    group("with the filter", () => filterScenario(rig));
+    if (id === "ingress-nginx") group("at its raised rate", () => raisedRateScenario(rig));
+    group("when near pods fail", () => givingWayScenario(rig));
+    group("with the default cap", () => defaultCapScenario(rig));
+    group("with strict keys", () => strictKeysScenario(rig));
+    if (id === "contour") group("with the relay", () => relayScenario(rig));
+    if (isProxied) group("with the proxy", () => proxyScenario(rig));
     // It takes minutes, and test/cluster/load-cap.test.ts has its core.
-    if (NEARHOP_LOAD_CAP) describe("with a load cap", () => loadCapScenario(rig));
+    if (NEARHOP_LOAD_CAP) group("with a load cap", () => loadCapScenario(rig));
   });
 }

@@ -1,17 +1,17 @@
 #!/usr/bin/env bash
-# Usage: run.sh [--no-build] [--from FOLDER] [--results FOLDER] [ID...] [jest options]
+# Usage: run.sh [--no-build] [--from FOLDER] [--record] [ID...] [jest options]
 set -eu
 
 ids=()
 build=true
-results=
+record=false
 while (($#)); do
   case $1 in
     --no-build) build=false ;;
-    --from | --results) set -- "$1=${2:?$1 needs a folder}" "${@:3}" && continue ;;
+    --record) record=true ;;
+    --from) set -- "$1=${2:?$1 needs a folder}" "${@:3}" && continue ;;
     # npm runs scripts from the checkout, and says in INIT_CWD where it was called.
     --from=*) NEARHOP_CONTROLLERS_FROM=$(cd "${INIT_CWD:-.}" && realpath -e "${1#--from=}") ;;
-    --results=*) results=$(cd "${INIT_CWD:-.}" && realpath -e "${1#--results=}") ;;
     -*) break ;;
     *) ids+=("$1") ;;
   esac
@@ -21,14 +21,16 @@ export NEARHOP_CONTROLLERS="${ids[*]}" NEARHOP_CONTROLLERS_FROM
 
 cd "$(dirname "$0")/../.."
 if $build; then npm run -s build; fi
-if [[ ! $results ]]; then
-  results=$(mktemp -d)
-  trap 'rm -rf "$results"' EXIT
+if $record; then
+  export NEARHOP_RESULTS=$PWD/test/results
+else
+  NEARHOP_RESULTS=$(mktemp -d)
+  export NEARHOP_RESULTS
+  trap 'rm -rf "$NEARHOP_RESULTS"' EXIT
 fi
-export NEARHOP_RESULTS=$results
 
 status=0
 test/cluster/sandbox.sh npm run -s jest -- --selectProjects controllers --env ./test/cluster/environment.js \
   --testTimeout 600000 --verbose --forceExit "$@" || status=$?
-node test/controllers/table.js "$NEARHOP_RESULTS"
+if $record; then node test/results/main.js; else node test/results/main.js "$NEARHOP_RESULTS"; fi
 exit $status

@@ -144,11 +144,6 @@ export class Installation {
       "--wait",
       ...(sidecar ? [value] : []),
     ]);
-    // Helm returns while the replaced replicas drain, and they answer by the list that they started with.
-    await eventually(async () => {
-      const servers = await this.cluster.api.list("Pod", "nearhop", "app.kubernetes.io/name=nearhop");
-      expect(servers.filter(({ metadata }) => metadata?.deletionTimestamp).map(keyOf)).toEqual([]);
-    }, ROLLOUT);
     this.listedFor = sidecar;
     this.restarts++;
   }
