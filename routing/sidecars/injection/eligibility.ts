@@ -166,7 +166,7 @@ export function usualModeRefusal(process: ControllerProcess): Reason | undefined
   return typeof files === "string" ? { code: "xds-unsupported", message: files } : undefined;
 }
 
-function filterRefusal({ controller, flags, container }: ControllerProcess): Reason | undefined {
+export function filterRefusal({ controller, flags, container }: ControllerProcess): Reason | undefined {
   const { filter, id } = controller;
   if (!filter) {
     return {
