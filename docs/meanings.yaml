@@ -3,7 +3,7 @@
 - title: Verdicts
   codes:
     unknown: The route's controller or Service cannot be found.
-    broken: Requests fail because of a switch (whoever set it), the controller's own zone routing, or the service proxy.
+    broken: Requests fail because of a switch (whoever set it), the controller's own zone routing, the service proxy, or a proxy sidecar that refuses the host.
     opted-out: The policy is `never`, or the switch is set to false.
     no-topology: The Service asks for no locality, and the policy is not `always`.
     honoured: Requests go where the Service asks, or could go no nearer. Under the policy `always`, going through the ClusterIP is enough.
@@ -56,7 +56,7 @@
 - title: Other things that hold a switch back
   codes:
     switch-suspended: The server has [taken its switch off](how-it-works.md#the-guard) because a pod is unready or silent, or just was.
-    nothing-to-gain: The Service has no autoscaler, and its pods are equally near to every controller pod. The server sets the switch once that changes.
+    nothing-to-gain: The Service has no autoscaler, and its pods are equally near to every controller pod. An ingress-nginx canary without a ready pod gets this too. The server sets the switch once that changes.
     sidecar-expected: >-
       The controller is listed or labelled for a sidecar, or still has one, and a switch would bypass it. Restart the controller.
       To use the switch instead, [turn the sidecar off](production.md#turn-the-filter-on).
@@ -159,7 +159,7 @@
     paused: "`nearhop revert` has paused nearhop here. The server edits nothing, and the sidecars keep no request near."
     sidecar-declined: The controller is listed or labelled for a sidecar, and its pods do not get it. The message gives the cause.
     peers-unknown: No Service selects the controller's pods, so their sidecars cannot plan the Service's [load cap](giving-way.md#the-load-cap), and show every endpoint.
-    filter-skips: The filter leaves a Service whole if it selects the controller's own pod, or if no known route names it. For the latter, set `nearhop.dev/policy` on the Service.
+    filter-skips: The filter leaves a Service whole if it selects the controller's own pod, if its endpoints times its ports pass about 50,000, or if no known route names it. In the last case, set `nearhop.dev/policy` on the Service.
     proxy-skips: The proxy [leaves this route to the controller](sidecars.md#the-proxy), perhaps because of another route for the same host.
     switch-bypasses-filter: A setting makes the controller dial the ClusterIP, so hiding endpoints has no effect. If that is your own switch, `nearhop fix` removes it.
 
@@ -169,7 +169,7 @@
     sidecar-injected: Every pod of the workload has the sidecar.
     sidecar-not-restarted: The running pods do not match the label or the install yet, or none runs. A sidecar changes only when a pod is created.
     sidecar-outdated: A pod's sidecar is from another image than the server injects, so no route counts as served by it.
-    proxy-refuses: A [rule on client addresses](sidecars.md#rules-on-client-addresses) has appeared, so the proxy refuses plain HTTP for its hosts. Restart the controller.
+    proxy-refuses: A [rule on client addresses](sidecars.md#rules-on-client-addresses) has appeared, so the proxy refuses plain HTTP for its hosts, whose routes are `broken`. Restart the controller.
     sidecar-mode-invalid: "`nearhop.dev/sidecar` must be `filter`, `xds` or `proxy`."
     service-account-not-listed: The chart does not list the pod's service account, which therefore lacks a sidecar's rights.
     cluster-too-old: Native sidecars need Kubernetes 1.29.
