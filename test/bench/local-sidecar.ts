@@ -5,7 +5,11 @@ import { NEARHOP_MAIN } from "../cluster/harness/paths.js";
 import type { Daemon } from "../cluster/harness/process.js";
 
 /** Runs a sidecar for n1 beside the benchmark, with the administrator's token. Returns once it is in this state. */
-export async function startSidecar(cluster: Cluster, args: string[], state = "active"): Promise<Daemon> {
+export async function startSidecar(
+  cluster: Cluster,
+  args: string[],
+  { state = "active", flags = HEAP_FLAGS, env = {} } = {},
+): Promise<Daemon> {
   const { server, ca, token } = cluster.api.credentials;
   const from = mkdtempSync(`${cluster.site.folder}/account-`);
   for (const [name, content] of Object.entries({ token, "ca.crt": ca, namespace: "default" }))
@@ -13,8 +17,9 @@ export async function startSidecar(cluster: Cluster, args: string[], state = "ac
   const { hostname, port } = new URL(server);
   const daemon = cluster.site.spawn(
     from.split("/").at(-1) ?? "",
-    [process.execPath, ...HEAP_FLAGS, NEARHOP_MAIN, "sidecar", ...args, "--node=n1", `--from=${from}`],
+    [process.execPath, ...flags, NEARHOP_MAIN, "sidecar", ...args, "--node=n1", `--from=${from}`],
     {
+      ...env,
       KUBERNETES_SERVICE_HOST: hostname,
       KUBERNETES_SERVICE_PORT: port,
     },

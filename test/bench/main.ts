@@ -30,7 +30,10 @@ const PARTS: Record<string, () => Promise<Line[]> | Line[]> = {
   },
 };
 
-const { positionals, values } = parseArgs({ allowPositionals: true, options: { record: { type: "boolean" } } });
+const { positionals, values } = parseArgs({
+  allowPositionals: true,
+  options: { record: { type: "boolean" } },
+});
 const unknown = positionals.find((name) => !Object.hasOwn(PARTS, name));
 if (unknown) throw new Error(`There is no part ${unknown}, only ${Object.keys(PARTS).join(", ")}.`);
 console.log(`${machine()}\n`);

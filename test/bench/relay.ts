@@ -1,6 +1,7 @@
 // The relay with 500 Services of ten endpoints, on a real API server, between the tests' own xDS client and server.
 import { once } from "node:events";
 import { mkdtempSync, writeFileSync } from "node:fs";
+import { RELAY_RUNTIME } from "../../admission/webhook/injection/inject.js";
 import { eventually, sleep, startCluster } from "../cluster/harness/index.js";
 import { bootstrapFor, certgen, dialXds, Subscription, XdsServer } from "../support/xds.js";
 import { startSidecar } from "./local-sidecar.js";
@@ -35,11 +36,10 @@ export async function benchRelay(): Promise<Line[]> {
     for (const [name, content] of Object.entries(files)) writeFileSync(`${folder}/${name}`, content);
     const flags = Object.keys(files).map((name) => `--${name}=${folder}/${name}`);
     // No Envoy checks its health here.
-    const { pid } = await startSidecar(
-      cluster,
-      ["xds", `--port=${PORT}`, `--to=${folder}`, ...flags],
-      "bypassed",
-    );
+    const { pid } = await startSidecar(cluster, ["xds", `--port=${PORT}`, `--to=${folder}`, ...flags], {
+      state: "bypassed",
+      ...RELAY_RUNTIME,
+    });
     const sessions = [dialXds(direct, envoy), dialXds(PORT, envoy)] as const;
     const pairs = Array.from({ length: SERVICES }, (_, index) => {
       server.set(nameOf(index), addressesOf(index));

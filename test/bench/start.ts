@@ -49,7 +49,13 @@ export async function benchStart(): Promise<Line[]> {
     });
     return Object.entries(rounds).map(([mode, seconds]) => {
       const figure = `${median(seconds).toFixed(2)} s, at worst ${Math.max(...seconds).toFixed(2)} s`;
-      return atMost(`The ${mode} sidecar's start, until its probe passes`, median(seconds), 1.5, figure, " s");
+      return atMost(
+        `The ${mode} sidecar's start, until its probe passes`,
+        median(seconds),
+        1.5,
+        figure,
+        " s",
+      );
     });
   } finally {
     await cluster.stop();

@@ -29,8 +29,9 @@ export interface InjectionSettings {
   defaultPolicy: Policy;
 }
 
-// The image's own user.
+// As in the Dockerfile.
 const IMAGE_USER = 65532;
+const IMAGE_PROGRAM = "/app/dist/cli/main.js";
 const TOKEN_VOLUME = "nearhop-token";
 // Two minutes, for a node under load. Once it has passed, nothing probes the sidecar again.
 const STARTUP = { periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 120 };
@@ -217,10 +218,18 @@ function pinHandlers(container: FullContainer, { name, number }: PortEntry): voi
 
 const RELAYED = { name: "nearhop-bootstrap", mountPath: "/var/run/nearhop/bootstrap" };
 
+/** Envoy has a pod on every node, and the relay carries no request. So it trades speed for a fifth of its memory. */
+export const RELAY_RUNTIME = {
+  flags: ["--optimize-for-size", "--no-maglev"],
+  env: { MALLOC_ARENA_MAX: "1" },
+};
+
 // The sidecar starts after the init container that writes the bootstrap, and Envoy gets the sidecar's copy.
 function completeXds(pod: FullPod, sidecar: Sidecar, { files, process }: Placement & { mode: "xds" }): void {
   const { bootstrap, ca, cert, key } = files;
   addVolume(pod.spec, RELAYED.name, { emptyDir: { medium: "Memory", sizeLimit: "1Mi" } });
+  sidecar.command = ["node", ...RELAY_RUNTIME.flags, IMAGE_PROGRAM];
+  sidecar.env.push(...Object.entries(RELAY_RUNTIME.env).map(([name, value]) => ({ name, value })));
   sidecar.args.push(`--bootstrap=${literal(bootstrap)}`, `--to=${RELAYED.mountPath}`);
   sidecar.args.push(`--tls-ca=${literal(ca)}`, `--tls-cert=${literal(cert)}`, `--tls-key=${literal(key)}`);
   for (const envoy of pod.spec.containers.filter(({ name }) => name === process.container.name)) {

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "@jest/globals";
 import type { FullContainer, FullPod } from "../../../admission/webhook/injection/pod.js";
 import type { KnownObject } from "../../../routing/cluster/view.js";
@@ -64,6 +65,7 @@ test.each([
     expect(sidecar!.volumeMounts!.slice(1, -1)).toEqual(
       MOUNTS.slice(0, 2).map((each) => ({ ...each, readOnly: true })),
     );
+    expect(readFileSync("Dockerfile", "utf8")).toContain(`"${sidecar!.command!.at(-1)}"]`);
     expect(sidecar!.securityContext).toMatchObject({ runAsUser: 1001 });
     expect(envoyIn(pod).args).toEqual(["-c", "/var/run/nearhop/bootstrap/envoy.json", "--log-level info"]);
     // The pod's new token is for the sidecar alone.
