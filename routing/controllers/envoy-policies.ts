@@ -139,6 +139,8 @@ export function policyHazards(route: RouteContext): Hazard[] {
 
 const FAILOVER =
   "healthCheck.passive: {consecutive5XxErrors: 5, interval: 1s, baseEjectionTime: 10s, maxEjectionPercent: 50} and timeout.tcp.connectTimeout: 1s";
+// A request whose client gives up counts against no pod. No one value suits every route.
+const HANGS = "To leave a pod that hangs, also set timeout.http.requestTimeout below its clients' timeout.";
 // With the default of 10 s, a silent pod failed more requests than it does with no locality.
 const MAX_CONNECT_SECONDS = 3;
 const DEFAULT_EJECTION_PERCENT = 10;
@@ -160,7 +162,7 @@ export function failoverStep(route: RouteContext, endpoints: number): string | u
   if (!passage) return undefined;
   // A second policy on the route would be ignored.
   const [own] = policiesAlong(route, passage).own;
-  if (own) return `Set ${FAILOVER} in ${identityOf(own)}.`;
+  if (own) return `Set ${FAILOVER} in ${identityOf(own)}. ${HANGS}`;
   const merge = policiesInEffect(route, passage).length > 0 ? "mergeType: StrategicMerge, " : "";
-  return `Give ${identityOf(route.object)} a BackendTrafficPolicy with ${merge}${FAILOVER}.`;
+  return `Give ${identityOf(route.object)} a BackendTrafficPolicy with ${merge}${FAILOVER}. ${HANGS}`;
 }

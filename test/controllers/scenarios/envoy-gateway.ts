@@ -13,6 +13,8 @@ import { CALM, NearFaults, PER_SECOND, shareNear } from "./near-faults.js";
 const CONTROL_PLANE = `${CONTROLLER_NAMESPACE}/envoy-gateway`;
 const ZONE = "topology.kubernetes.io/zone";
 const THROUGH_SERVICE = { policy: { routingType: "Service" } };
+// audit leaves this value to the user. The load generator waits for 2 s.
+const REQUEST_TIMEOUT = "1500ms";
 const NO_FAILOVER = "no-failover";
 
 export function verdictScenario(rig: Rig): void {
@@ -92,13 +94,16 @@ export function verdictScenario(rig: Rig): void {
 
 /** The policy in audit's advice, whose settings read `a.b: VALUE and c.d: VALUE`. */
 function policyIn(advice = ""): object {
-  const settings = /BackendTrafficPolicy with (.+)\.$/.exec(advice)?.[1];
+  const settings = /BackendTrafficPolicy with (.+)\. .* also set timeout\.http\.requestTimeout /.exec(
+    advice,
+  )?.[1];
   if (!settings) throw new Error(`audit suggests no policy: ${advice}`);
   const nested = settings.split(" and ").map((setting) => {
     const [path = "", value = ""] = setting.split(/: (.*)/);
     return path.split(".").reduceRight((inner, key) => ({ [key]: inner }), parseYaml(value));
   });
-  return Object.assign({}, ...nested) as object;
+  const policy = Object.assign({}, ...nested) as { timeout?: object };
+  return { ...policy, timeout: { ...policy.timeout, http: { requestTimeout: REQUEST_TIMEOUT } } };
 }
 
 export function peerScenario(rig: Rig): void {

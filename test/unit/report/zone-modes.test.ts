@@ -171,7 +171,7 @@ describe("Envoy Gateway", () => {
     [
       "no policy",
       [],
-      /^Give HTTPRoute shop\/web a BackendTrafficPolicy with healthCheck.passive: .*connectTimeout: 1s\.$/,
+      /^Give HTTPRoute shop\/web a BackendTrafficPolicy with healthCheck.passive: .*connectTimeout: 1s\. To leave a pod that hangs, also set timeout\.http\.requestTimeout /,
     ],
     ["the policy", [policy({ healthCheck: { passive }, timeout })], undefined],
     ["the policy on the Gateway", [onGateway({ healthCheck: { passive }, timeout })], undefined],
