@@ -44,11 +44,12 @@ export function diagnose(evidence: TraceEvidence): Diagnosis[] {
   const outages = present([unreachable(evidence), noLocalEndpoint(evidence)]);
   const faults = present([...outages, unreadyAnswering(evidence)]);
   // Each of those faults skews the landing by itself, so only requests on far pods then prove anything more.
-  const isSkewed = faults.length > 0;
+  const yielding = givingWay(evidence);
+  const isSkewed = faults.length > 0 || yielding !== undefined;
   const diagnoses = present([
     ...faults,
     outages.length > 0 ? undefined : requestsFail(evidence),
-    givingWay(evidence) ?? bypassed(evidence) ?? (isSkewed ? undefined : bypassedBySettings(evidence)),
+    yielding ?? bypassed(evidence) ?? (isSkewed ? undefined : bypassedBySettings(evidence)),
     isSkewed ? undefined : pinned(evidence),
     unidentified(evidence),
   ]);
