@@ -33,7 +33,8 @@ export class OutcomeReader {
   private readonly source?: { spec: RequestCounters; counters: Counters };
   /** The Service behind each of Traefik's names. */
   private names?: Map<string, string>;
-  private durations: number[] = [];
+  /** The 0 outlasts the first readings, which a controller that is starting can hold up for seconds. */
+  private durations = [0];
 
   constructor(
     private readonly sidecar: Pick<SidecarState, "context" | "informers">,

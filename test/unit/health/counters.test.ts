@@ -1,11 +1,12 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { connect, type AddressInfo } from "node:net";
-import { afterEach, beforeEach, expect, test } from "@jest/globals";
+import { afterEach, beforeEach, expect, jest, test } from "@jest/globals";
 import { requestCountersOf, type RequestCounters } from "../../../routing/controllers/counters.js";
+import { ObjectCache } from "../../../routing/facts/cache.js";
 import { Flags } from "../../../routing/objects/arguments.js";
 import { FORMATS } from "../../../sidecar/health/formats.js";
-import { Counters, openConnections } from "../../../sidecar/health/outcome-reader.js";
+import { Counters, openConnections, OutcomeReader } from "../../../sidecar/health/outcome-reader.js";
 
 let page: string | number = "";
 const server = createServer((_, response) =>
@@ -95,6 +96,20 @@ test("a line of several megabytes does not hide the others", async () => {
   const after = `${line("200", "x".repeat(3 * 2 ** 20))} 1\n${line("503")} 3\n`;
 
   expect(await counted("nginx-requests", "", after)).toMatchObject({ failed: 3 });
+});
+
+test("slow readings lengthen the rest only once five in a row have been slow", async () => {
+  const cache = new ObjectCache([]);
+  const health = { followed: new Map([["shop/web", { targets: [] }]]), note: () => undefined };
+  const sidecar = { context: { view: cache }, informers: { cache } };
+  const reader = new OutcomeReader(sidecar, health, { info: () => undefined });
+  let now = 0;
+  const clock = jest.spyOn(performance, "now").mockImplementation(() => (now += 4000));
+  const rests = [];
+  while (rests.length < 5) rests.push(await reader.read());
+  clock.mockRestore();
+
+  expect(rests).toEqual([500, 500, 500, 500, 30_000]);
 });
 
 test("a page behind a login is an error", async () => {
