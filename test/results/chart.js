@@ -23,7 +23,10 @@ const bar = (x, y, width, height, colour) =>
 function marksOf(runs, fault, { id, columns, colour }, { x, shareOf }, y) {
   const shareIn = (run) => shareOf((what) => valueIn(run, FAULTS, `${fault}: ${what}`, ...columns));
   const [own] = runs.filter((run) => run.id === id).map(shareIn);
-  const all = runs.filter((run) => (run.id === PEER) === (id === PEER)).map(shareIn).filter(Number.isFinite);
+  const all = runs
+    .filter((run) => (run.id === PEER) === (id === PEER))
+    .map(shareIn)
+    .filter(Number.isFinite);
   if (!Number.isFinite(own)) return [];
   const [least, most] = [Math.min(...all), Math.max(...all)].map((share) => x + share * PIXELS_PER_POINT);
   return [
@@ -44,12 +47,19 @@ export function chartOf(runs) {
     }),
     ...PANELS.map(({ title, x }) => text(x, 54, title, ' font-weight="bold"')),
     ...faults.flatMap((fault, row) => [
-      ...fault.match(/\S.{0,31}(?=\s|$)/g).map((line, index) => text(12, TOP + row * ROW + 24 + index * 16, line)),
+      ...fault
+        .match(/\S.{0,31}(?=\s|$)/g)
+        .map((line, index) => text(12, TOP + row * ROW + 24 + index * 16, line)),
       ...PANELS.flatMap((panel) =>
         SERIES.flatMap((series, index) => marksOf(runs, fault, series, panel, TOP + row * ROW + index * BAR)),
       ),
     ]),
-    text(250, height - 12, "Stock and nearhop are on Contour. A line is the range over every controller that was run.", ' font-size="11"'),
+    text(
+      250,
+      height - 12,
+      "Stock and nearhop are on Contour. A line is the range over every controller that was run.",
+      ' font-size="11"',
+    ),
   ];
   const frame = `viewBox="0 0 ${WIDTH} ${height}" font-family="sans-serif" font-size="13" fill="#1f2328"`;
   return `<svg xmlns="http://www.w3.org/2000/svg" ${frame}>\n${parts.join("\n")}\n</svg>\n`;

@@ -66,24 +66,39 @@ function peerTableOf(runs) {
     ...(contour ? [["Contour with nearhop", contour, "filter"]] : []),
   ];
   const cellOf = (fault, run, column) => {
-    const [failed, near] = ["failed", "% that stays near"].map((what) => valueIn(run, FAULTS, `${fault}: ${what}`, column));
+    const [failed, near] = ["failed", "% that stays near"].map((what) =>
+      valueIn(run, FAULTS, `${fault}: ${what}`, column),
+    );
     return failed === undefined ? "" : `${failed}, ${near}% near`;
   };
   return markdownOf([
     ["Event", ...columns.map(([title]) => title)],
-    ...faultsOf(peer).map((fault) => [fault, ...columns.map(([, run, column]) => cellOf(fault, run, column))]),
+    ...faultsOf(peer).map((fault) => [
+      fault,
+      ...columns.map(([, run, column]) => cellOf(fault, run, column)),
+    ]),
   ]);
 }
 
 export function faultsOf({ figures }) {
-  return distinct(figures.filter(({ group }) => group === FAULTS).map(({ event }) => event.replace(/: .*/, "")));
+  return distinct(
+    figures.filter(({ group }) => group === FAULTS).map(({ event }) => event.replace(/: .*/, "")),
+  );
 }
 
 /** By the name of their block in the page. */
 export function tablesOf(runs) {
   const own = runs.filter(({ id }) => id !== PEER);
-  const named = Object.entries(GROUPS).map(([name, groups]) => [name, tableOf(own, (group) => groups.includes(group))]);
+  const named = Object.entries(GROUPS).map(([name, groups]) => [
+    name,
+    tableOf(own, (group) => groups.includes(group)),
+  ]);
   const others = tableOf(own, (group) => !Object.values(GROUPS).flat().includes(group));
   const machines = distinct(runs.map(({ machine }) => machine)).join("; ");
-  return { ...Object.fromEntries(named), peer: peerTableOf(runs), changes: others, machine: `The suite ran on ${machines}.` };
+  return {
+    ...Object.fromEntries(named),
+    peer: peerTableOf(runs),
+    changes: others,
+    machine: `The suite ran on ${machines}.`,
+  };
 }
