@@ -9,7 +9,10 @@ import { sidecarPid, socketsOf } from "./processes.js";
 import { MEANS, setStage, type Means } from "./stage.js";
 import { tally, total, type Strike } from "./tally.js";
 
-const { positionals, values } = parseArgs({ allowPositionals: true, options: { record: { type: "boolean" } } });
+const { positionals, values } = parseArgs({
+  allowPositionals: true,
+  options: { record: { type: "boolean" } },
+});
 const durationMs = Number(positionals[0] ?? 10) * 60_000;
 const FAULT_GAP_MS = 8_000;
 const SIDECARS = ["filter", "proxy"] as const;
