@@ -1,4 +1,13 @@
-import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync, existsSync } from "node:fs";
+import {
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+  existsSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { V1Container, V1Pod, V1PodSpec } from "@kubernetes/client-node";
@@ -255,7 +264,7 @@ describe("an exported image", () => {
   async function exportImage(name: string, config: object): Promise<string> {
     const rootfs = join(exportedImages, name, "rootfs");
     for (const file of ["/bin/sh", ...((await output(["ldd", "/bin/sh"])).match(/\/\S+/g) ?? [])])
-      cpSync(file, join(rootfs, file), { dereference: true });
+      cpSync(realpathSync(file), join(rootfs, file));
     for (const folder of ["etc", "run", "var"]) mkdirSync(join(rootfs, folder));
     symlinkSync("/run", join(rootfs, "var/run"));
     symlinkSync("/dev/stdout", join(rootfs, "var/access.log"));
